@@ -1,0 +1,1 @@
+"""Build, audit and retrofit PyTorch so that its profiler shows GPU kernels."""

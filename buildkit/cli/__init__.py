@@ -1,0 +1,40 @@
+"""The commands: flags in, text or JSON out. The only package that uses invoke or prints."""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib import metadata
+
+from invoke.collection import Collection
+from invoke.program import Program
+
+from buildkit.cli.explain import explain
+from buildkit.cli.verify import verify
+
+namespace = Collection(verify, explain)
+
+#: The flag that a bare word stands for: `torch-buildkit verify dist/*.whl`.
+BARE_WORD_FLAGS = {"verify": "--wheel", "explain": "--log"}
+
+
+def name_bare_words(argv: list[str]) -> list[str]:
+    """Give bare paths their flag. invoke would take them for further tasks."""
+    if not argv or argv[0] not in BARE_WORD_FLAGS:
+        return argv
+    arguments = namespace[argv[0]].get_arguments()
+    with_value = {"--" + argument.names[0].replace("_", "-") for argument in arguments if argument.takes_value}
+    named = argv[:1]
+    for word in argv[1:]:
+        bare = (word == "-" or not word.startswith("-")) and named[-1] not in with_value
+        named.append(f"{BARE_WORD_FLAGS[argv[0]]}={word}" if bare else word)
+    return named
+
+
+def main() -> None:
+    name = "torch-buildkit"
+    program = Program(name=name, binary=name, namespace=namespace, version=metadata.version(name))
+    try:
+        program.run([name, *name_bare_words(sys.argv[1:])])
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,19 @@
+"""How the library tells a front end what it is doing. The library itself never prints."""
+
+from __future__ import annotations
+
+
+class Reporter:
+    """Ignores everything; a front end overrides what it shows."""
+
+    def stage(self, name: str, why: str) -> None:
+        """A stage starts, or is skipped, for the given reason."""
+
+    def note(self, text: str) -> None:
+        """Something that the user should read."""
+
+    def progress(self, label: str, done: int, total: int) -> None:
+        """A long step has come this far. It may be called very often."""
+
+
+SILENT = Reporter()
