@@ -1,0 +1,532 @@
+# Rules for build logs and for what PyTorch prints when it is imported or profiled.
+#
+# A phrase ignores case, spaces, quotes and line breaks. `*` is a short gap, `{name}` a number for the fix,
+# and `^` and `$` are the ends of a line. A fact holds if any of its phrases is anywhere in the text.
+#
+# Rules are tried from the top:
+#   says         phrases, of which one is enough; the line that holds it is the evidence
+#   cause        what that proves, from causes.yaml; or
+#   candidates   what it may mean, likeliest first, with the `check` that decides. Skipped once one is proven
+#   when         facts that must all hold
+#   unless       facts, and causes proven by rules above, of which none may hold
+#   until        a fact that cancels the phrases before it: the log goes on to a run that worked
+#   last_resort  only if no rule above found anything, and never on a single line of a running command
+#   evidence     a sentence to show in place of the line
+
+facts:
+  jetson: ['-tegra', 'nv_tegra', 'JetPack', 'jetson', 'nvidia-l4t', 'l4t-base', 'Orin (nvgpu)', '/aarch64-linux-gnu/tegra']
+  wsl: ['microsoft-standard', '/usr/lib/wsl/', 'WSL2', 'CUPTI_ERROR_WSL_DEVICE']
+  windows:
+    - '\site-packages\'
+    - 'OS: Microsoft Windows'
+    - 'platform: Windows'
+    - 'identification is MSVC'
+    - 'Microsoft Visual Studio'
+    - 'NVIDIA GPU Computing Toolkit'
+    - '[WinError'
+    - '.cpp.obj'
+    - '.cu.obj'
+    - 'fatal error C1'
+    - 'fatal error LNK'
+  macos: ['OS: macOS', 'identification is AppleClang', '/Library/Developer/', 'Xcode.app']
+  gpu-visible: ['Is CUDA available: True']
+  gpu-hidden: ['Is CUDA available: False']
+  other-gpu:
+    - 'USE_ROCM : ON'
+    - 'USE_ROCM : 1'
+    - 'USE_XPU : ON'
+    - 'USE_XPU : 1'
+    - 'Using Kineto with Roctracer support'
+    - 'Using Kineto with XPUPTI support'
+    - 'ROCM used to build PyTorch: {version}'
+    - '-DUSE_ROCM -'
+  cuda-declined: ['-DUSE_CUDA=0', '-DUSE_CUDA=False', '-DUSE_CUDA=OFF -', ' USE_CUDA=0']
+  cuda-configured: ['USE_CUDA : ON', 'USE_CUDA : 1', 'USE_CUDA : True']
+  cupti-wanted: ['Using Kineto with CUPTI support']
+  cupti-found: ['-- Found CUPTI$', 'Building with cupti']
+  configure-ran: ['-- Configuring done', '-- Configuring incomplete', 'Configured Kineto', 'USE_KINETO :']
+  compiler-spoke: [': error:', '): error', 'fatal error', 'error C2', 'undefined reference']
+  compiling: ['Building CXX object', 'Building CUDA object', 'Building NVCC', 'bin/nvcc', 'ninja: build stopped']
+  records-dropped: ['Out-of-range = 1', 'Out-of-range = 2', 'Out-of-range = 3', 'Out-of-range = 4', 'Out-of-range = 5', 'Out-of-range = 6', 'Out-of-range = 7', 'Out-of-range = 8', 'Out-of-range = 9']
+
+rules:
+  # The machine
+
+  - cause: disk-full
+    says:
+      - No space left on device
+      - Disk quota exceeded
+      - not enough space on the disk
+      - 'ptxas fatal : Internal error: writing file'
+      - 'LNK1180: insufficient disk space'
+      - 'LNK1106: invalid file or disk full'
+      - 'ERROR_DISK_FULL'
+
+  - cause: compiler-oom
+    says:
+      - Killed signal terminated program
+      - 'internal compiler error: Killed'
+      - 'unable to execute command: Killed'
+      - terminated with signal 9
+      - died due to signal 9
+      - 'cc1plus: out of memory'
+      - 'cc1: out of memory'
+      - virtual memory exhausted
+      - 'LLVM ERROR: out of memory'
+      - 'Catastrophic error: out of memory'
+      - 'ptxas fatal : Memory allocation failure'
+      - 'failed to set dynamic section sizes: memory exhausted'
+      - 'final link failed: memory exhausted'
+      - 'final link failed: Cannot allocate memory'
+      - 'ninja: fatal: posix_spawn: Cannot allocate memory'
+      - 'ninja: fatal: fork: Cannot allocate memory'
+      - 'error C1060'
+      - 'error C1076'
+      - 'error C1002'
+      - 'error C3859'
+      - 'error LNK1102'
+      - Killed process {pid} (cc1plus)
+      - Killed process {pid} (cicc)
+      - Killed process {pid} (ptxas)
+      - Killed process {pid} (ld
+
+  - cause: compiler-oom
+    when: [compiling]
+    says: &killed ['^Killed$', ' Killed *bin/nvcc', 'Killed $CICC_PATH', 'FAILED: [code=137]', '] Error 137', '] Killed$']
+
+  - cause: windows-path-too-long
+    says:
+      - 'Filename too long'
+      - 'Filename longer than 260 characters'
+      - 'The filename or extension is too long'
+      - '[WinError 206]'
+      - 'exceeds the OS max path limit'
+      - 'must be less than 260 characters'
+      - 'does not have Windows Long Path support enabled'
+      - "Cannot open compiler generated file: '': Invalid argument"
+
+  - cause: windows-path-too-long
+    when: [windows]
+    says: &dirty ["manifest 'build.ninja' still dirty after"]
+
+  - candidates: [clock-skew, windows-path-too-long]
+    says: *dirty
+    check: compare `date` with the times of the source files; on Windows, look at the length of the paths.
+
+  # The toolchain
+
+  - cause: unsupported-host-compiler
+    says:
+      - unsupported GNU version! gcc versions later than {gcc}
+      - unsupported GNU version
+      - 'error -- unsupported clang version'
+      - unsupported Microsoft Visual Studio version
+      - 'STL1002: Unexpected compiler version'
+      - is greater than the maximum required version by CUDA
+      - 'of the host compiler * is not supported'
+      - 'nvcc fatal : Host compiler targets unsupported OS'
+
+  - cause: nvcc-libstdcxx-incompatible
+    says:
+      - 'std_function.h:* error: parameter packs not expanded'
+      - 'error: identifier "_Float32" is undefined'
+      - 'error: identifier "_Float128" is undefined'
+      - 'error: identifier "__builtin_dynamic_object_size" is undefined'
+      - 'type_traits(* error: identifier "__is_'
+      - 'type_traits(* error: type name is not allowed'
+      - 'c++config.h(* error: user-defined literal operator not found'
+      - 'mathcalls.h(* error: exception specification is incompatible'
+      - "basic_string.tcc:* error: cannot call member function * _M_set_sharable"
+
+  - cause: unsupported-gpu-arch
+    says:
+      - Unsupported gpu architecture
+      - Unknown CUDA arch (
+      - Unknown CUDA Architecture Name
+      - Unknown CUDA Architecture Version
+      - is not defined for option 'gpu-architecture'
+      - is not defined for option 'gpu-name'
+
+  - cause: cuda-too-old
+    says:
+      - PyTorch requires CUDA {cuda} or above
+      - PyTorch requires CUDA {cuda} and above
+      - Caffe2 requires CUDA {cuda}
+      - "Value 'c++17' is not defined for option 'std'"
+      - "Value 'c++20' is not defined for option 'std'"
+      - 'requires the language dialect "CUDA17"'
+      - 'requires the language dialect "CUDA20"'
+      - 'Could NOT find CUDA: Found unsuitable version'
+      - 'Could NOT find CUDAToolkit: Found unsuitable version'
+
+  - cause: cupti-headers-too-old
+    says:
+      - CUPTI_RUNTIME_TRACE_CBID_* was not declared
+      - CUPTI_DRIVER_TRACE_CBID_* was not declared
+      - CUPTI_ACTIVITY_* was not declared
+      - CUpti_* was not declared
+      - CUpti_* does not name a type
+      - CUpti_* has no member named
+      - use of undeclared identifier 'CUPTI_
+      - unknown type name 'CUpti_
+      - "error C2065: 'CUPTI_"
+      - error identifier "CUPTI_
+      - 'error: identifier "CUPTI_'
+
+  - cause: relocation-overflow
+    says:
+      - relocation truncated to fit
+      - relocation overflows omitted
+      - 'error: relocation overflow'
+      - 'relocation R_X86_64_* out of range'
+      - 'relocation R_AARCH64_* out of range'
+      - PC-relative offset overflow in PLT entry
+      - failed to convert GOTPCREL relocation
+      - 'error LNK1248'
+
+  - cause: cmake4-policy
+    says: ['Compatibility with CMake < 3.5 has been removed']
+
+  - cause: cmake-too-old
+    says:
+      - CMake {cmake} or higher is required. You are running
+      - no cmake or cmake3 with version >= {cmake}
+
+  - cause: numpy2-incompatible
+    says:
+      - no member named 'elsize'
+      - has no member named 'elsize'
+      - "'elsize': is not a member of"
+      - compiled using NumPy 1.x cannot be run in
+      - _ARRAY_API not found
+      - numpy.dtype size changed
+
+  - cause: setuptools-too-new
+    says:
+      - cannot import name 'packaging' from 'pkg_resources'
+      - module 'distutils' has no attribute '_msvccompiler'
+      - module 'distutils' has no attribute 'version'
+      - module 'distutils._msvccompiler' has no attribute
+
+  - cause: nvtoolsext-missing
+    says:
+      - Failed to find nvToolsExt
+      - 'CUDA::nvToolsExt but the target was not found'
+      - 'nvToolsExt.h: No such file'
+      - "'nvToolsExt.h' file not found"
+      - cannot find -lnvToolsExt
+      - 'nvToolsExt64_1.lib*missing and no known rule'
+      - 'cannot open input file*nvToolsExt64_1.lib'
+      - '^LIBNVTOOLSEXT$'
+      - 'libnvToolsExt.so.1: cannot open'
+
+  - cause: missing-submodule
+    says:
+      - Did you run 'git submodule update
+      - 'Could not find any of CMakeLists.txt, Makefile'
+      - 'third_party/* does not contain a CMakeLists.txt'
+      - 'third_party/* which is not an existing directory'
+      - Submodule initalization failed
+      - Submodule initialization failed
+      - 'Please run: git submodule update --init'
+
+  # Configure
+
+  - cause: static-cupti-breaks-exceptions
+    says: [statically linking against CUPTI causes exceptions to stop working]
+
+  - cause: cuda-not-detected
+    unless: [other-gpu, cuda-too-old]
+    until: cuda-configured
+    says:
+      - CUDA_TOOLKIT_ROOT_DIR not found or specified
+      - 'Could NOT find CUDA (missing'
+      - 'Could NOT find CUDAToolkit (missing'
+      - 'CUDA cannot be found. Depending on whether'
+      - Not compiling with CUDA. Suppress
+      - No CMAKE_CUDA_COMPILER could be found
+      - 'Failed to find nvcc.'
+      - Could not find nvcc, please set
+      - Could not find `nvcc` executable in
+      - No CUDA toolset found
+
+  - cause: cpu-only-build
+    when: [cuda-declined]
+    unless: [other-gpu, cuda-not-detected]
+    until: cuda-configured
+    says: &cuda-off ['USE_CUDA : OFF', 'USE_CUDA : 0$', 'USE_CUDA : False', '-- Not using CUDA$', 'USE_CUDA:BOOL=OFF', 'USE_CUDA:BOOL=0']
+
+  - cause: cuda-not-detected
+    unless: [other-gpu, cpu-only-build, cuda-too-old]
+    until: cuda-configured
+    says: *cuda-off
+
+  - cause: cupti-not-found-at-configure
+    unless: &no-cuda [other-gpu, cuda-not-detected, cpu-only-build]
+    until: cupti-found
+    says:
+      - Could not find CUPTI library
+      - but CUPTI was not found
+      - CUPTI not found
+      - Could NOT find CUPTI (missing
+      - CUPTI_LIBRARY_PATH-NOTFOUND
+      - 'CUDA::cupti but the target was not found'
+      - 'cupti.h: No such file'
+      - "'cupti.h' file not found"
+      - cannot find -lcupti
+      - unable to find library -lcupti
+
+  - cause: stale-cmake-cache
+    when: [cupti-wanted]
+    unless: *no-cuda
+    until: cupti-found
+    says: &no-search [Using CPU-only version of Kineto]
+
+  - cause: stale-cmake-cache
+    unless: *no-cuda
+    says: ['LIBKINETO_NOCUPTI:STRING=ON', 'LIBKINETO_NOCUPTI:BOOL=ON']
+
+  - cause: stale-cmake-cache
+    says:
+      - is different than the directory * where CMakeCache.txt was created
+      - Does not match the generator used previously
+
+  - cause: cupti-not-found-at-configure
+    when: [windows]
+    unless: &explained [other-gpu, cuda-not-detected, cpu-only-build, stale-cmake-cache]
+    until: cupti-found
+    says: *no-search
+
+  - candidates: [stale-cmake-cache, cuda-not-detected, cupti-not-found-at-configure]
+    unless: *explained
+    until: cupti-found
+    says: *no-search
+    check: delete build/CMakeCache.txt, configure again and explain the whole log.
+
+  - cause: cupti-not-found-at-configure
+    unless: *explained
+    until: cupti-found
+    says:
+      - CUPTI unavailable or disabled
+      - building CPU-only profilers
+      - Configured Kineto (CPU)
+
+  - cause: kineto-not-built
+    unless: [cupti-not-found-at-configure, cuda-not-detected, cpu-only-build]
+    until: cupti-found
+    says: ['USE_KINETO : OFF', 'USE_KINETO : 0$', 'USE_KINETO : False', 'USE_KINETO:BOOL=OFF', 'USE_KINETO:BOOL=0']
+
+  # Import
+
+  - cause: library-shadowing
+    says:
+      - 'undefined symbol: cupti'
+      - 'undefined symbol: __nvJitLink'
+      - 'undefined symbol: cublasLt'
+      - 'undefined symbol: nccl'
+      - 'undefined symbol: cudnn'
+      - 'undefined symbol: cuda* version libcudart'
+      - 'version libcupti.so* not defined in file'
+      - 'version libcublasLt.so* not defined in file'
+      - 'version libcudart.so* not defined in file'
+      - version `libcupti.so* not found
+      - '[WinError 127]* Error loading'
+      - CUDA driver is a stub library
+
+  - cause: libcupti-not-found
+    says:
+      - 'libcupti.so.{version}: cannot open shared object'
+      - 'libcupti.so: cannot open shared object'
+      - libcupti.so.{version} => not found
+      - libcupti.so* not found in the system path
+      - libcupti.so.{version}, needed by * not found
+
+  - cause: windows-dll-missing
+    unless: [library-shadowing]
+    says:
+      - .dll" or one of its dependencies
+      - .dll' (or one of its dependencies)
+      - DLL load failed while importing _C
+      - 'from torch._C import * DLL load failed'
+      - cupti64_*.dll was not found
+
+  - cause: cuda-library-not-found
+    says:
+      - 'libcudart.so*: cannot open shared object'
+      - 'libcublas*: cannot open shared object'
+      - 'libcudnn*: cannot open shared object'
+      - 'libcusparse*: cannot open shared object'
+      - 'libcufft.so*: cannot open shared object'
+      - 'libcurand.so*: cannot open shared object'
+      - 'libnccl.so*: cannot open shared object'
+
+  # Profiling
+
+  - cause: torch-too-old
+    says:
+      - unexpected keyword argument 'use_cuda'
+      - unexpected keyword argument 'use_kineto'
+      - No module named 'torch.profiler'
+      - module 'torch' has no attribute 'profiler'
+
+  - cause: cpu-only-build
+    unless: [other-gpu, cuda-not-detected]
+    says:
+      - Torch not compiled with CUDA enabled
+      - PyTorch is not linked with support for cuda devices
+
+  - cause: kineto-not-built
+    says: [Requested Kineto profiling but Kineto is not available]
+
+  - cause: wheel-lacks-gpu-arch
+    says:
+      - no kernel image is available for execution
+      - is not compatible with the current PyTorch installation
+      - PyTorch no longer supports this GPU because it is too old
+      - cudaErrorNoKernelImageForDevice
+
+  - cause: driver-too-old
+    says:
+      - The NVIDIA driver on your system is too old
+      - CUDA driver version is insufficient for CUDA runtime version
+      - PTX was compiled with an unsupported toolchain
+
+  - cause: no-cuda-device
+    says:
+      - Found no NVIDIA driver on your system
+      - No CUDA GPUs are available
+      - no CUDA-capable device is detected
+      - CUDA_ERROR_NO_DEVICE
+      - couldn't communicate with the NVIDIA driver
+      - 'libcuda.so.1: cannot open shared object'
+
+  - cause: profiling-permission
+    says:
+      - error CUPTI_ERROR_INSUFFICIENT_PRIVILEGES
+      - 'error: CUPTI_ERROR_INSUFFICIENT_PRIVILEGES'
+      - '35: CUPTI_ERROR_INSUFFICIENT_PRIVILEGES'
+      - CUPTI_ERROR_INSUFFICIENT_PRIVILEGES (35)
+      - CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES
+      - does not have permission to access NVIDIA GPU Performance Counters
+      - does not have permission to profile
+
+  - cause: cupti-multiple-subscribers
+    says:
+      - CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
+      - CUPTI_ERROR_MAX_LIMIT_REACHED
+      - CUPTI_ERROR_HARDWARE_BUSY
+
+  - cause: cupti-unsupported-device
+    says:
+      - CUPTI_ERROR_INVALID_DEVICE
+      - CUPTI_ERROR_* DEVICE_NOT_SUPPORTED
+      - CUPTI_ERROR_CONFIDENTIAL_COMPUTING_NOT_SUPPORTED
+
+  - cause: no-cuda-device
+    when: [gpu-hidden]
+    unless: [driver-too-old, cpu-only-build, library-shadowing]
+    says: &not-initialized [CUPTI_ERROR_NOT_INITIALIZED]
+
+  - cause: profiling-permission
+    when: [wsl, gpu-visible]
+    says: *not-initialized
+
+  - candidates: [library-shadowing, driver-too-old, profiling-permission]
+    when: [gpu-visible]
+    says: *not-initialized
+    check: &verify run `torch-buildkit verify` with the same Python and environment.
+
+  - candidates: [no-cuda-device, library-shadowing, driver-too-old, profiling-permission]
+    unless: [gpu-visible]
+    says: *not-initialized
+    check: *verify
+
+  - cause: records-out-of-range
+    when: [records-dropped]
+    says: &empty [GPU trace is empty]
+
+  - cause: no-cuda-device
+    unless: [cpu-only-build, driver-too-old]
+    says: ['CUDA is not available, disabling CUDA profiling']
+
+  - cause: built-without-cupti
+    unless: &not-the-build
+      - other-gpu
+      - cupti-not-found-at-configure
+      - stale-cmake-cache
+      - cuda-not-detected
+      - cpu-only-build
+      - kineto-not-built
+    says:
+      - CUPTI tracing is not available
+      - Legacy CUDA profiling requires use_cpu=True
+
+  - cause: built-without-cupti
+    when: [gpu-visible]
+    unless: *not-the-build
+    says: &only-cpu ['{<ProfilerActivity.CPU: 0>}', '{ProfilerActivity.CPU}']
+
+  - cause: no-cuda-device
+    when: [gpu-hidden]
+    unless: *not-the-build
+    says: *only-cpu
+
+  - candidates: [built-without-cupti, no-cuda-device, cpu-only-build]
+    unless: *not-the-build
+    says: *only-cpu
+    check: *verify
+
+  - candidates: [built-without-cupti, no-cuda-device, cpu-only-build]
+    unless: *not-the-build
+    says: [No activities specified for Kineto profiler, No activities specified for the profiler]
+    check: *verify
+
+  # Signs that are too weak to stand beside anything above
+
+  - candidates: [no-cuda-device, profiling-permission, cupti-multiple-subscribers, library-shadowing]
+    last_resort: true
+    says: [CUPTI initialization failed, failed with error CUPTI_ERROR_]
+    check: *verify
+
+  - candidates: [no-gpu-work, records-out-of-range]
+    last_resort: true
+    says: *empty
+    check: *verify
+
+  - cause: built-without-cupti
+    last_resort: true
+    unless: [other-gpu, cupti-found]
+    says: [-DLIBKINETO_NOCUPTI -, -DLIBKINETO_NOCUPTI=ON]
+
+  - candidates: [compiler-oom]
+    last_resort: true
+    says: *killed
+    check: &memory look for "Out of memory" in `sudo dmesg -T`, or build again with MAX_JOBS=1.
+
+  - candidates: [compiler-oom, disk-full]
+    last_resort: true
+    says:
+      - died due to signal
+      - died with status 0xC0000005
+      - 'internal compiler error: Segmentation fault'
+      - 'internal compiler error: Bus error'
+    check: &resources look for "Out of memory" in `sudo dmesg -T`, and run `df -h . /tmp`.
+
+  - candidates: [compiler-oom, disk-full]
+    last_resort: true
+    unless: [compiler-spoke]
+    says: ['FAILED: *.cu.o$', 'FAILED: *.cpp.o$']
+    check: *resources
+
+  - candidates: [static-cupti-breaks-exceptions, uncaught-exception]
+    last_resort: true
+    says: [terminate called after throwing an instance of]
+    check: >-
+      run python -c "import torch; torch.ones(2) @ torch.ones(3)". A RuntimeError means that exceptions work;
+      an abort means that the build broke them.
+
+  - candidates: [stale-cmake-cache]
+    last_resort: true
+    unless: [configure-ran]
+    says: [Finished running cmake]
+    check: configure was skipped, so this log says nothing of CUPTI. Explain build/CMakeCache.txt instead.
