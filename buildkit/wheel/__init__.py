@@ -1,0 +1,1 @@
+"""Reading and rewriting wheels and installs. Nothing here runs their code."""

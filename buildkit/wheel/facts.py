@@ -1,0 +1,152 @@
+"""What a PyTorch is, from its files. No judgement is made here, and none of its code is run."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from email.parser import HeaderParser
+from pathlib import Path
+from typing import BinaryIO, Callable, Iterable, Iterator
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from buildkit.errors import BadInput
+from buildkit.events import SILENT, Reporter
+from buildkit.wheel.archive import AGAIN, Archive
+from buildkit.wheel.binary import CorruptBinary, Linkage
+from buildkit.wheel.scan import CUPTI_CALL, CUPTI_ITSELF, CUPTI_SYMBOL, KINETO, scan
+
+#: The library with the profiler in it: since 1.5, then in ever older layouts.
+CORE_LIBRARIES = ("torch_cpu", "torch", "caffe2", "ATen")
+CUPTI_LIBRARY = re.compile(r"libcupti(-[0-9a-f]+)?\.so[.\d]*|cupti(64)?[_.\d]*(-[0-9a-f]+)?\.dll", re.I)
+#: For each system: sys_platform, platform_system, os_name and its own names for machines.
+MARKER_VALUES = {
+    "linux": ("linux", "Linux", "posix", {}),
+    "windows": ("win32", "Windows", "nt", {"x86_64": "AMD64", "aarch64": "ARM64"}),
+    "macos": ("darwin", "Darwin", "posix", {"aarch64": "arm64"}),
+}
+
+
+class NotTorch(BadInput):
+    """A sound wheel of something else."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    version: str
+    accelerator: str  # cuda, rocm, xpu or none
+    cuda: str | None
+    library: str  # The file that was read for the facts below.
+    linkage: Linkage
+    kineto: bool
+    cupti: str  # shared, static or none
+    cupti_library: str | None
+    provided_by: str  # bundled, dependency, system or none
+    provider: str | None  # The file or the requirement that supplies a shared CUPTI.
+    #: Why the loader may not find a shared CUPTI.
+    unreachable: str | None = None
+
+
+def read_wheel(file: BinaryIO, reporter: Reporter = SILENT) -> Facts:
+    archive = Archive(file)
+    # A wheel may put its package in NAME.data/purelib.
+    names = {re.sub(r"^[^/]+\.data/(pure|plat)lib/", "", name): name for name in archive.members}
+    if "torch/version.py" not in names:
+        raise NotTorch("it is not PyTorch: it has no torch/version.py. Name a wheel of torch itself.")
+    libraries = [name for name in names if name.startswith("torch/lib/")]
+    core = find_library(libraries, *CORE_LIBRARIES)
+    if core is None:
+        raise BadInput(f"it has no torch_cpu library in torch/lib, so it is not a whole PyTorch. {AGAIN}")
+
+    def chunks() -> Iterator[bytes]:
+        done = 0
+        for chunk in archive.chunks(names[core]):
+            done += len(chunk)
+            reporter.progress("read", done, archive.members[names[core]].file_size)
+            yield chunk
+
+    metadata = next((name for name in names if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)), None)
+    version_py = archive.text(names["torch/version.py"])
+    return gather(version_py, archive.text(metadata) if metadata else "", core, chunks, names)
+
+
+def find_library(paths: Iterable[str], *stems: str) -> str | None:
+    """The path of the first of these libraries that is there, on any system and with any version."""
+    ordered = sorted(paths)
+    for stem in stems:
+        pattern = re.compile(rf"(?:^|[/\\])(?:lib{stem}(?:\.so[.\d]*|[.\d]*\.dylib)|{stem}\.dll)$")
+        if found := next((path for path in ordered if stem in path and pattern.search(path)), None):
+            return found
+    return None
+
+
+def gather(
+    version_py: str, metadata: str, core: str, chunks: Callable[[], Iterator[bytes]], paths: Iterable[str]
+) -> Facts:
+    """Facts from the parts that wheels and installs share. `paths` are the files that come with it."""
+    paths = list(paths)
+    settings = dict(re.findall(r"""(?m)^(\w+)[^=\n]{0,40}= *['"]([^'"\n]{1,100})['"]""", version_py))
+    try:
+        linkage, marks = scan(chunks)
+    except CorruptBinary as error:
+        raise CorruptBinary(f"{core} is corrupt: {error}. {AGAIN}") from None
+    if "hip" in settings or find_library(paths, "torch_hip"):
+        accelerator = "rocm"
+    elif "cuda" in settings or find_library(paths, "torch_cuda"):
+        accelerator = "cuda"
+    else:
+        accelerator = "xpu" if "xpu" in settings or find_library(paths, "torch_xpu") else "none"
+
+    needed = next((name for name in linkage.needed if CUPTI_LIBRARY.fullmatch(Path(name).name)), None)
+    provider = None
+    if CUPTI_CALL not in marks and not (needed and CUPTI_SYMBOL in marks):
+        cupti, needed, provided_by = "none", None, "none"  # Linking CUPTI is no use unless Kineto calls it.
+    elif not needed and CUPTI_ITSELF in marks:
+        cupti, provided_by = "static", "bundled"
+    else:
+        cupti, provided_by = "shared", "system"
+        ending = f"/{needed}".lower()
+        if provider := next((path for path in paths if path.lower().endswith(ending)), None):
+            provided_by = "bundled"
+        elif provider := _cupti_requirement(metadata, linkage, needed or ""):
+            provided_by = "dependency"
+    return Facts(
+        version=settings.get("__version__", "unknown"),
+        accelerator=accelerator,
+        cuda=settings.get("cuda"),
+        library=core,
+        linkage=linkage,
+        kineto=cupti != "none" or not marks.isdisjoint(KINETO),
+        cupti=cupti,
+        cupti_library=needed,
+        provided_by=provided_by,
+        provider=provider,
+    )
+
+
+def _cupti_requirement(metadata: str, linkage: Linkage, needed: str) -> str | None:
+    """The requirement that brings this CUPTI on the wheel's own platform, which need not be ours."""
+    platform, system, os_name, machines = MARKER_VALUES[linkage.system]
+    environment = {
+        "sys_platform": platform,
+        "platform_system": system,
+        "os_name": os_name,
+        "platform_machine": machines.get(linkage.machine, linkage.machine),
+        "extra": "",
+    }
+    major = re.search(r"\.so\.(\d+)", needed)
+    for line in HeaderParser().parsestr(metadata).get_all("Requires-Dist", []):
+        try:
+            requirement = Requirement(line[:2000])
+            if requirement.marker and not requirement.marker.evaluate(environment):
+                continue
+        except (ValueError, RecursionError):
+            continue
+        name = canonicalize_name(requirement.name)
+        own = re.fullmatch(r"nvidia-cuda-cupti(?:-cu(\d+))?", name)
+        if own and own[1] and major and own[1] != major[1]:
+            continue
+        if own or (name == "cuda-toolkit" and requirement.extras & {"cupti", "all"}):
+            return f"{name}{'' if own else '[cupti]'}{requirement.specifier}"
+    return None
