@@ -80,7 +80,7 @@ class Archive:
                 if size > member.file_size:
                     break
                 yield chunk
-        except (zlib.error, struct.error):
+        except (zlib.error, struct.error):  # type: ignore[misc, unused-ignore]
             size = -1
         if (size, checksum) != (member.file_size, member.CRC):
             raise BadInput(f"{name} is damaged: it does not match its size and checksum. {AGAIN}")

@@ -1,0 +1,126 @@
+"""The `verify` command."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from typing import Sequence
+
+from invoke.context import Context
+from invoke.tasks import task
+
+from buildkit import verify as library
+from buildkit.cli.output import command, format_findings
+from buildkit.errors import BadInput, Broken, Unproven
+from buildkit.verify import Result
+
+HELP = {
+    "wheel": "A wheel, a folder of wheels, a URL, or torch==X from pip's index. Repeats.",
+    "env": "An install: an interpreter, a virtual environment or a site-packages folder.",
+    "static": "Only read the files; run none of PyTorch's code.",
+    "run": "Run the smoke test even with no GPU: it must then import and trace the CPU.",
+    "require_gpu": "Exit 8 unless kernels were really traced.",
+    "python": "The interpreter that installs wheels for the smoke test. Default: the tool's own.",
+    "platform": "For torch==X: another platform's wheel, such as linux_aarch64 or win_amd64.",
+    "python_version": "For torch==X: another Python's wheel, such as 3.8.",
+    "index_url": "For torch==X: search this index instead of pip's.",
+    "json": "Print one JSON document.",
+}
+ACCELERATORS = {"none": "none", "rocm": "ROCm", "xpu": "XPU", "cuda": "yes"}
+
+
+@task(iterable=["wheel"], auto_shortflags=False, help=HELP)
+def verify(
+    c: Context,
+    wheel: list[str] | None = None,
+    env: str | None = None,
+    static: bool = False,
+    run: bool = False,
+    require_gpu: bool = False,
+    python: str | None = None,
+    platform: str | None = None,
+    python_version: str | None = None,
+    index_url: str | None = None,
+    json: bool = False,
+) -> None:
+    """Can this PyTorch trace GPU kernels?
+
+    With no target, checks the torch of the `python` on PATH. Where there is a GPU, the smoke test
+    installs and runs the target; --static only reads it.
+
+    Examples:
+      torch-buildkit verify dist/*.whl --require-gpu
+      torch-buildkit verify torch==2.6.0 --platform linux_aarch64
+      invoke verify --env .venv
+    """
+    results: list[Result] = []
+    with command(json, results=results) as console:
+        interpreter = shutil.which(os.path.expanduser(python)) if python else sys.executable
+        if not interpreter:
+            raise BadInput(f"--python {python} is not a program. Name an interpreter, such as python3.10.")
+        try:
+            library.verify(
+                wheel or (),
+                env,
+                static=static,
+                always_run=run,
+                python=os.path.abspath(interpreter),
+                platform=platform,
+                python_version=python_version,
+                index_url=index_url,
+                reporter=console,
+                on_result=results.append,
+            )
+        finally:
+            if results:
+                console.say(format_result(results[0]) if len(results) == 1 else _format_table(results))
+        verdicts = {result.verdict for result in results}
+        if "broken" in verdicts:
+            console.exit_code = Broken.exit_code
+        elif require_gpu and "unproven" in verdicts:
+            raise Unproven("--require-gpu was given, but no kernel was traced. Run this where the GPU is.")
+
+
+def format_result(result: Result) -> str:
+    provider = f" ({result.provider})" if result.provider else ""
+    rows = [
+        ("PyTorch", f"{result.version} for {result.platform}"),
+        ("CUDA", _cuda(result)),
+        ("Kineto", "yes" if result.kineto else "no"),
+        ("CUPTI", _cupti(result)),
+        ("from", f"{result.provided_by}{provider}" if result.cupti == "shared" else None),
+        *(("loaded", path) for path in result.loaded),
+        ("trace", _trace(result)),
+    ]
+    facts = "".join(f"  {label:<9}{text}\n" for label, text in rows if text)
+    findings = f"\n\n{format_findings(result.findings)}" if result.findings else ""
+    return f"{result.target}\n{facts}{result.verdict}: {result.reason}{findings}"
+
+
+def _format_table(results: Sequence[Result]) -> str:
+    """One row a target; then each cause once, since a folder of wheels repeats the same few."""
+    rows = [("target", "CUDA", "Kineto", "CUPTI", "from", "verdict", "why")]
+    for result in results:
+        kineto = "yes" if result.kineto else "no"
+        why = result.findings[0].cause if result.verdict == "broken" else result.reason
+        rows.append(
+            (result.target, _cuda(result), kineto, _cupti(result), result.provided_by, result.verdict, why)
+        )
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    table = "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    findings = {(found.cause, found.fix): found for result in results for found in result.findings}
+    traces = "\n".join(f"trace: {_trace(result)}" for result in results if result.trace)
+    return "\n\n".join(filter(None, [table, traces, format_findings(findings.values())]))
+
+
+def _cuda(result: Result) -> str:
+    return result.cuda or ACCELERATORS[result.accelerator]
+
+
+def _cupti(result: Result) -> str:
+    return f"{result.cupti} {result.cupti_library or ''}".strip()
+
+
+def _trace(result: Result) -> str | None:
+    return result.trace and f"{result.trace} (open it in Perfetto or chrome://tracing)"

@@ -1,0 +1,113 @@
+"""Run the probe in a target's Python, and gather what it leaves. Nothing is judged here."""
+
+from __future__ import annotations
+
+import json
+import re
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Mapping, Sequence
+
+from buildkit import files, probe, process
+from buildkit.download import redact
+from buildkit.errors import NotReady
+from buildkit.process import Machine
+
+DESCRIBE_SECONDS = 120
+PROBE_SECONDS = 600  # A first CUDA call on a Jetson, or one that compiles PTX, takes minutes.
+#: With these in force, pip would install somewhere other than the new environment.
+PIP_IN_PLACE = {"PIP_USER": "0", "PIP_NO_INPUT": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+
+
+@dataclass(frozen=True)
+class Python:
+    """An interpreter and its machine, as it describes itself."""
+
+    command: str
+    version: Sequence[int]
+    platform: str
+    free_threaded: bool
+    glibc: str
+    jetson: bool
+    wsl: bool
+    torch: str | None
+    path: Sequence[str]
+    gpus: int
+    driver_error: str | None  # Set when there is a driver, and it offers no GPU.
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a probe run left. `step` is the one under way when the process died."""
+
+    folder: Path
+    ended: process.Result
+    step: str | None = None
+    gpu: str | None = None
+    errors: Mapping[str, str] = field(default_factory=dict)
+    traces: Mapping[str, str] = field(default_factory=dict)
+    loaded: Sequence[str] = ()
+
+
+def describe(python: str, machine: Machine, folder: Path, env: Mapping[str, str]) -> Python:
+    ended, report = _probe([python], ["machine"], machine, folder, env, DESCRIBE_SECONDS)
+    files.remove_tree(folder)
+    if not report:
+        raise NotReady(
+            f"{python} does not work as Python 3.6 or newer. Name another.\n{ended.tail()}".strip()
+        )
+    return Python(python, **report)
+
+
+def install(wheel: Path, python: Python, machine: Machine, venv: Path, env: Mapping[str, str]) -> str:
+    """Put a wheel and its dependencies in a new environment, and return that environment's interpreter."""
+    files.remove_tree(venv)
+    made = machine.run([python.command, "-I", "-m", "venv", machine.path(venv)], cwd=venv.parent, env=env)
+    if made.code:
+        step = "On Debian and Ubuntu, install python3-venv."
+        raise NotReady(f"{python.command} cannot make a virtual environment. {step}\n{made.tail()}")
+    inner = machine.path(venv / ("Scripts/python.exe" if python.platform.startswith("win") else "bin/python"))
+    # Unpacking needs room, and the system's temp folder is often the smallest.
+    env = {**env, **PIP_IN_PLACE, "TMPDIR": machine.path(venv)}
+
+    def pip(*arguments: str) -> process.Result:
+        argv = [inner, "-I", "-m", "pip", "install", "--no-compile", "--progress-bar=off", *arguments]
+        return machine.run(argv, cwd=venv, env=env)
+
+    ended = pip(machine.path(wheel))
+    if ended.code and tuple(python.version) < (3, 10) and not pip("--upgrade", "pip").code:
+        ended = pip(machine.path(wheel))  # The pip that came with an old Python lacks newer manylinux tags.
+    if ended.code:
+        full = re.search("No space left|quota exceeded", ended.output)
+        step = "Free some disk space" if full else "Check that pip's index has its dependencies"
+        raise NotReady(redact(f"pip cannot install {wheel.name}. {step}, then try again.\n{ended.tail()}"))
+    return inner
+
+
+def run(
+    python: Sequence[str], machine: Machine, folder: Path, env: Mapping[str, str], site: Path | None = None
+) -> Run:
+    """Run the smoke test. `folder` is made afresh, and keeps the traces and the output."""
+    mode = ["trace", machine.path(site)] if site else ["trace"]
+    ended, report = _probe(python, mode, machine, folder, env, PROBE_SECONDS)
+    files.write_text(folder / "output.log", redact(ended.output) + "\n")
+    return Run(folder, ended, **report)
+
+
+def _probe(
+    python: Sequence[str],
+    mode: Sequence[str],
+    machine: Machine,
+    folder: Path,
+    env: Mapping[str, str],
+    seconds: float,
+) -> tuple[process.Result, dict[str, Any]]:
+    """The probe is copied, so that a container sees it and nothing beside it can be imported by mistake."""
+    files.remove_tree(folder)
+    folder.mkdir(parents=True)
+    script = Path(shutil.copyfile(files.PACKAGE / "probe.py", folder / "probe.py"))
+    argv = [*python, machine.path(script), mode[0], machine.path(folder), *mode[1:]]
+    ended = machine.run(argv, cwd=folder, env=env, timeout=seconds)
+    report = folder / probe.REPORT
+    return ended, json.loads(report.read_text()) if report.is_file() else {}

@@ -1,0 +1,121 @@
+"""From what the user names to something that can be read: wheels here or far away, and installs."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import sys
+import sysconfig
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from buildkit.download import OPEN, Access, NoRanges, RemoteFile, download, local_path, redact
+from buildkit.errors import BadInput
+from buildkit.events import Reporter
+from buildkit.wheel.facts import Facts, read_wheel
+from buildkit.wheel.index import Index, file_name
+
+INTERPRETERS = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
+
+
+@dataclass(frozen=True)
+class Wheel:
+    """A wheel at a path, or at a URL that may hold credentials and is never shown as it is."""
+
+    source: Path | str
+    access: Access = OPEN
+    in_folder: bool = False
+
+    @property
+    def name(self) -> str:
+        if isinstance(self.source, Path):
+            return self.source.name
+        return file_name(self.source) or redact(self.source)
+
+    def facts(self, scratch: Path, reporter: Reporter) -> Facts:
+        try:
+            if isinstance(self.source, str):
+                try:
+                    with RemoteFile(self.source, self.access) as remote:
+                        return read_wheel(remote, reporter)  # type: ignore[arg-type]
+                except NoRanges:
+                    reporter.note(f"{self.name}: the server sends no ranges, so the whole file is fetched")
+            with self.file(scratch, reporter).open("rb") as file:
+                return read_wheel(file, reporter)
+        except BadInput as error:
+            raise type(error)(f"{self.name}: {error}") from None
+        except (PermissionError, FileNotFoundError) as error:
+            raise BadInput(f"Cannot read {error.filename}: {error.strerror}. Check the path.") from None
+
+    def file(self, scratch: Path, reporter: Reporter) -> Path:
+        """The whole wheel on this machine, fetched into `scratch` at most once."""
+        if isinstance(self.source, Path):
+            return self.source
+        path = scratch / (self.name if re.fullmatch(r"[\w.+!-]{1,200}\.whl", self.name) else "torch.whl")
+        if not path.is_file():
+            stated = re.search(r"#sha256=([0-9a-fA-F]{64})", self.source)
+            sha256 = stated[1] if stated else None
+            download(self.source, path, sha256=sha256, reporter=reporter, access=self.access)
+        return path
+
+
+def find_wheels(
+    word: str, index: Index, platform: str | None = None, python_version: str | None = None
+) -> list[Wheel]:
+    """The wheels that a file, a folder, a URL or `torch==X` stands for."""
+    access = OPEN
+    if re.fullmatch(r"torch\s*([=<>~!].*)?", word) and not os.path.exists(word):
+        try:
+            versions = SpecifierSet(word[len("torch") :])
+        except InvalidSpecifier:
+            raise BadInput(f"{word!r} is not a requirement. Write it like torch==2.6.0.") from None
+        python = python_version or "{}.{}".format(*sys.version_info)
+        word = index.find(
+            versions, platform or sysconfig.get_platform(), python, any_python=not python_version
+        )
+        access = index.access
+    try:
+        if re.match("https?://", word, re.I) and urlsplit(word).hostname:
+            return [Wheel(word, access)]
+        path = local_path(word) or Path(word).expanduser()
+    except (ValueError, RuntimeError):
+        raise BadInput(f"{redact(word)} is neither a URL nor a path. Check it.") from None
+    if os.path.isfile(path):
+        return [Wheel(path.absolute())]
+    if not os.path.isdir(path):
+        raise BadInput(f"{redact(word)}: no such file. Name a wheel, a folder, an http(s) URL or torch==X.")
+    found = [
+        Wheel(wheel.absolute(), in_folder=True) for wheel in sorted(path.glob("*.whl")) if wheel.is_file()
+    ]
+    if not found:
+        raise BadInput(f"{word} holds no .whl file. For an installed PyTorch, use --env.")
+    return found
+
+
+def find_interpreter(env: str | None) -> str | None:
+    """The interpreter that `--env` names or holds; none for a bare site-packages folder.
+
+    Links are not resolved, because a virtual environment's interpreter is a link out of it.
+    """
+    if env is None:
+        found = shutil.which("python") or shutil.which("python3")
+        if not found:
+            raise BadInput("There is no python on PATH. Name an install with --env, or a wheel with --wheel.")
+        return os.path.abspath(found)
+    path = Path(os.path.abspath(os.path.expanduser(env)))
+    if os.path.isdir(path):
+        site = path.parent if path.name == "torch" else path
+        above = site.parents if site.name.endswith("-packages") else ()
+        owners = [
+            up for up in list(above)[:3] if (up / "pyvenv.cfg").exists() or (up / "conda-meta").exists()
+        ]
+        held = (root / name for root in (path, *owners) for name in INTERPRETERS)
+        return next((str(python) for python in held if python.is_file()), None)
+    if found := shutil.which(str(path)) or shutil.which(env):
+        return os.path.abspath(found)
+    step = "For a wheel, use --wheel." if env.endswith(".whl") else "Check the path."
+    raise BadInput(f"{env} is not an interpreter, an environment or a site-packages folder. {step}")

@@ -1,0 +1,223 @@
+"""From facts, and a probe run if there was one, to a verdict. Nothing is run here."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import signal
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from packaging.tags import compatible_tags, cpython_tags
+from packaging.utils import parse_wheel_filename
+
+from buildkit.diagnosis import diagnose, finding
+from buildkit.diagnosis.trace import Trace, read_trace
+from buildkit.errors import BadInput, Finding
+from buildkit.probe import ADDITIONS
+from buildkit.verify.smoke import Python, Run
+from buildkit.wheel.facts import Facts
+from buildkit.wheel.index import parse_platform
+
+FIRST_WITH_KINETO = (1, 8)
+OTHER_GPUS = {
+    "rocm": "a ROCm build, which traces AMD GPUs without CUPTI; only CUDA builds are judged",
+    "xpu": "an XPU build, which traces Intel GPUs without CUPTI; only CUDA builds are judged",
+}
+
+
+@dataclass(frozen=True)
+class Result:
+    """One target's verdict: `traced`, `unproven` or `broken`. `dataclasses.asdict` gives its JSON row."""
+
+    target: str
+    verdict: str
+    cuda: str | None
+    kineto: bool
+    cupti: str
+    cupti_library: str | None
+    provided_by: str
+    kernels: int | None  # In the trace of CPU and CUDA together; None unless the probe ran on a GPU.
+    findings: tuple[Finding, ...]
+    reason: str
+    version: str
+    platform: str
+    accelerator: str
+    provider: str | None
+    gpu: str | None = None
+    trace: str | None = None
+    log: str | None = None
+    loaded: tuple[str, ...] = ()
+
+
+def judge_facts(target: str, facts: Facts) -> Result:
+    """The verdict that the files alone allow."""
+    platform = "jetson" if _is_jetson(facts) else facts.linkage.system
+    library = PurePath(facts.library).name
+    causes: dict[str, str] = {}
+    if facts.accelerator == "none":
+        causes["cpu-only-build"] = "torch/version.py names no CUDA, and there is no torch_cuda library"
+    release = tuple(map(int, re.findall(r"\d+", facts.version)[:2]))
+    if not facts.kineto and facts.accelerator not in OTHER_GPUS:
+        if release and release < FIRST_WITH_KINETO:
+            causes["torch-too-old"] = f"PyTorch {facts.version} is older than Kineto, which came with 1.8"
+        causes["kineto-not-built"] = f"{library} holds no Kineto"
+    elif facts.accelerator == "cuda" and facts.cupti == "none":
+        causes["built-without-cupti"] = f"{library} holds Kineto, but none of its calls to CUPTI"
+    findings = [finding(cause, evidence, platform=platform) for cause, evidence in causes.items()]
+    if facts.unreachable:
+        missing = facts.provided_by == "none"
+        findings.append(finding("libcupti-not-found", facts.unreachable, platform=platform, certain=missing))
+    certain = [found for found in findings if found.certain]
+    return Result(
+        target=target,
+        verdict="broken" if certain else "unproven",
+        cuda=facts.cuda,
+        kineto=facts.kineto,
+        cupti=facts.cupti,
+        cupti_library=facts.cupti_library,
+        provided_by=facts.provided_by,
+        kernels=None,
+        findings=tuple(findings),
+        reason=certain[0].evidence
+        if certain
+        else OTHER_GPUS.get(facts.accelerator, "only its files were read"),
+        version=facts.version,
+        platform=f"{facts.linkage.system}_{facts.linkage.machine}",
+        accelerator=facts.accelerator,
+        provider=facts.provider,
+    )
+
+
+def _is_jetson(facts: Facts) -> bool:
+    """Arm servers get CUDA from pip; a build that expects it on the system is most likely for JetPack."""
+    arm = (facts.linkage.system, facts.linkage.machine) == ("linux", "aarch64")
+    return arm and facts.provided_by != "dependency"
+
+
+def misfit(facts: Facts, python: Python, wheel_name: str | None = None) -> str | None:
+    """Why this Python cannot run the target, if it cannot."""
+    system, machine = facts.linkage.system, facts.linkage.machine
+    here = parse_platform(python.platform)
+    if here[0] != system or here[1] not in (machine, None):
+        return f"it is for another platform, {system} {machine}, and this is {python.platform}"
+    if wheel_name is None:
+        return None
+    try:
+        tags = parse_wheel_filename(wheel_name)[3]
+    except ValueError:
+        return "pip cannot install it under this file name; give it back the name that it was built with"
+    version, platforms = tuple(python.version), [tag.platform for tag in tags]
+    name = "cp{}{}".format(*version)
+    abi = name + ("t" if python.free_threaded else "m" if version < (3, 8) else "")
+    if tags.isdisjoint(
+        [*cpython_tags(version, [abi], platforms), *compatible_tags(version, name, platforms)]
+    ):
+        wanted = ", ".join(sorted({f"{tag.interpreter}-{tag.abi}" for tag in tags}))
+        return f"it is for another Python, {wanted}, and {python.command} is {name}-{abi}; see --python"
+    floors = [re.match(r"manylinux_2_(\d+)_", platform) for platform in platforms]
+    glibc = re.match(r"2\.(\d+)", python.glibc)
+    if glibc and all(floor and int(floor[1]) > int(glibc[1]) for floor in floors):
+        return f"it is for {platforms[0]}, and this machine has only glibc {python.glibc}"
+    return None
+
+
+def without_gpu(result: Result, python: Python) -> Result:
+    """Say why there is no GPU. A driver that offers none is worth a finding; a machine without one is not."""
+    if result.verdict == "broken":
+        return result
+    if not python.driver_error:
+        return dataclasses.replace(result, reason="there is no GPU on this machine")
+    found = finding("no-cuda-device", python.driver_error, platform=_platform(python))
+    return dataclasses.replace(result, reason="no GPU is visible", findings=(*result.findings, found))
+
+
+def judge_run(result: Result, facts: Facts, python: Python, run: Run) -> Result:
+    """Add what the probe saw. Traced kernels overrule the files, and a good import overrules our search."""
+    platform = _platform(python)
+    known = [found for found in result.findings if found.cause != "libcupti-not-found"]
+    problems, kernels = _problems(python, run)
+    first = next(iter(run.traces.values()), None)
+    result = dataclasses.replace(
+        result,
+        kernels=kernels,
+        gpu=run.gpu,
+        trace=str(run.folder / first) if first else None,
+        log=str(run.folder / "output.log"),
+        loaded=tuple(run.loaded),
+    )
+    if not problems and run.gpu:
+        reason = f"{kernels} kernels on {run.gpu}, with each of: {', '.join(run.traces)}"
+        return dataclasses.replace(result, verdict="traced", findings=(), reason=reason)
+    if not problems and not known:
+        result = without_gpu(dataclasses.replace(result, verdict="unproven", findings=()), python)
+        return dataclasses.replace(result, reason=f"it imports and traces the CPU, but {result.reason}")
+    if not problems:
+        return dataclasses.replace(result, findings=tuple(known))
+    heard = [dataclasses.replace(found, line=None) for found in diagnose(run.ended.output, platform=platform)]
+    if not python.gpus:  # CUPTI complains of the missing GPU, which is not what failed.
+        heard = [found for found in heard if found.cause != "no-cuda-device"]
+    findings = known + [found for found in heard if all(found.cause != other.cause for other in known)]
+    if stranger := _stranger(facts, run):
+        findings.append(finding("library-shadowing", stranger, platform=platform, certain=False))
+    if not any(found.certain for found in findings):
+        cause, evidence = problems[0]
+        fix = f"The probe's output is in {result.log}. Repeat it with KINETO_LOG_LEVEL=0 for more detail."
+        findings.append(Finding(cause, evidence, fix))
+    reason = known[0].evidence if known else problems[0][1]
+    return dataclasses.replace(result, verdict="broken", findings=tuple(findings), reason=reason)
+
+
+def _problems(python: Python, run: Run) -> tuple[list[tuple[str, str]], int | None]:
+    """What went wrong, as cause and evidence; and the number of kernels in the first trace."""
+    problems = [("probe-failed", f"{step}: {error[:500]}") for step, error in run.errors.items()]
+    if run.ended.timed_out:
+        problems.append(("probe-hung", f"the probe hung at {run.step or 'exit'}, and was stopped"))
+    elif run.ended.code or run.step or not (run.traces or run.errors):
+        how = f"exit code {run.ended.code}"
+        with suppress(ValueError):
+            how = signal.Signals(-run.ended.code).name
+        when = run.step or ("exit" if run.traces else "start")
+        problems.append(("probe-crashed", f"the probe died at {when} with {how}"))
+    if python.gpus and not run.gpu and not problems:
+        problems.append(("probe-failed", "the driver offers a GPU, but torch.cuda.is_available() is false"))
+    counts = []
+    for scenario, name in run.traces.items():
+        try:
+            trace = read_trace(run.folder / name)
+        except BadInput as error:
+            problems.append(("trace-incomplete", f"{scenario}: {error}"))
+            continue
+        counts.append(len(trace.kernels))
+        if lack := _lack(scenario, trace, bool(run.gpu)):
+            problems.append(("trace-incomplete", f"the {scenario} trace {lack}"))
+    return problems, counts[0] if counts and run.gpu else None
+
+
+def _lack(scenario: str, trace: Trace, gpu: bool) -> str | None:
+    """What a trace lacks. Times in the profiler's table prove nothing: it prints them without CUPTI too."""
+    with_cpu = scenario != "cuda"
+    if with_cpu and not trace.cpu_operators:
+        return "has no CPU operators"
+    if not gpu:
+        return None
+    timed = [kernel for kernel in trace.kernels if kernel.duration > 0]
+    if len(timed) < ADDITIONS:
+        return f"has {len(timed)} kernels with a duration, of the {ADDITIONS} launched"
+    if with_cpu and (linked := sum(kernel.operator == "aten::add" for kernel in timed)) < ADDITIONS:
+        return f"links {linked} of {ADDITIONS} kernels to aten::add"
+    return None if trace.copies else "has no copy to or from the GPU"
+
+
+def _stranger(facts: Facts, run: Run) -> str | None:
+    """Evidence that the loader took a CUPTI other than the one that came with the install."""
+    if facts.provided_by in ("bundled", "dependency"):
+        for path in run.loaded:
+            if "cupti" in PurePath(path).name and not re.search(r"-packages[/\\]|/conda", path):
+                return f"{path} was loaded, though this PyTorch brings its own CUPTI"
+    return None
+
+
+def _platform(python: Python) -> str | None:
+    return "jetson" if python.jetson else "wsl" if python.wsl else parse_platform(python.platform)[0]
