@@ -6,11 +6,13 @@ import os
 import shutil
 import subprocess
 import threading
+import time
 from collections import deque
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable, Iterable, Mapping, Sequence
+from typing import Callable, Iterable, Iterator, Mapping, Sequence
 
 import psutil
 
@@ -20,6 +22,8 @@ OnLine = Callable[[str], None]
 KEPT_LINES = 400
 LONGEST_LINE = 1 << 20
 GRACE_SECONDS = 10
+MARK = "TORCH_BUILDKIT_RUN"
+_mark = ContextVar("mark", default="")
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,8 @@ def run(
     timeout: float | None = None,
 ) -> Result:
     """Run a command to its end. An exception, from `on_line` or Ctrl-C, stops it with all that it started."""
-    program = shutil.which(argv[0], path=(os.environ if env is None else env).get("PATH"))
+    env = {**(os.environ if env is None else env), MARK: _mark.get()}
+    program = shutil.which(argv[0], path=env.get("PATH"))
     try:
         child = subprocess.Popen(
             [program or argv[0], *argv[1:]],
@@ -84,13 +89,23 @@ def run(
     return Result(child.returncode, "\n".join(kept), expired.is_set())
 
 
-def stop_marked(name: str, value: str) -> int:
-    """Stop the processes that a killed run left, known by a variable that it gave them. Returns how many."""
+@contextmanager
+def marking(mark: str) -> Iterator[None]:
+    """Give every process started in this block a mark, which its own children inherit."""
+    token = _mark.set(mark)
+    try:
+        yield
+    finally:
+        _mark.reset(token)
+
+
+def stop_marked(mark: str) -> int:
+    """Stop the processes with this mark, which outlive a run that was killed. Returns how many."""
     ours = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
     marked = [
         process
         for process in psutil.process_iter(["environ"])
-        if process.pid not in ours and (process.info["environ"] or {}).get(name) == value
+        if process.pid not in ours and (process.info["environ"] or {}).get(MARK) == mark
     ]
     _stop(marked)
     return len(marked)
@@ -119,7 +134,7 @@ def _stop(processes: Iterable[psutil.Process]) -> None:
         alive = [process for process in alive if _running(process)]
         if not alive:
             return
-        threading.Event().wait(0.05)
+        time.sleep(0.05)
     for process in alive:
         with suppress(psutil.Error):
             process.kill()

@@ -9,10 +9,13 @@ from importlib import metadata
 from invoke.collection import Collection
 from invoke.program import Program
 
+from buildkit.cli.build import build
+from buildkit.cli.doctor import doctor
 from buildkit.cli.explain import explain
+from buildkit.cli.recipes import recipes
 from buildkit.cli.verify import verify
 
-namespace = Collection(verify, explain)
+namespace = Collection(build, verify, explain, doctor, recipes)
 
 #: The flag that a bare word stands for: `torch-buildkit verify dist/*.whl`.
 BARE_WORD_FLAGS = {"verify": "--wheel", "explain": "--log"}
@@ -23,7 +26,9 @@ def name_bare_words(argv: list[str]) -> list[str]:
     if not argv or argv[0] not in BARE_WORD_FLAGS:
         return argv
     arguments = namespace[argv[0]].get_arguments()
-    with_value = {"--" + argument.names[0].replace("_", "-") for argument in arguments if argument.takes_value}
+    with_value = {
+        "--" + argument.names[0].replace("_", "-") for argument in arguments if argument.takes_value
+    }
     named = argv[:1]
     for word in argv[1:]:
         bare = (word == "-" or not word.startswith("-")) and named[-1] not in with_value

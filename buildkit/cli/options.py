@@ -1,0 +1,46 @@
+"""Flags that several commands share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import yaml
+
+from buildkit.errors import BadInput
+from buildkit.recipe import Recipe, load_recipe, recipe_names
+
+HELP = {
+    "recipe": "A recipe's name (see `recipes`) or file.",
+    "set": "KEY=VALUE: change one value of the recipe. Repeats.",
+    "source": "Build from this checkout, which is copied and never changed.",
+    "container": "Use the recipe's toolchain image, with Podman or Docker.",
+    "workdir": "Where the build happens and resumes. Default: under ~/.cache/torch-buildkit/work.",
+    "out": "Where the wheel and its record go. Default: dist.",
+    "jobs": "Parallel compile jobs. Default: as many as memory and cores allow.",
+    "require_gpu": "Exit 8 unless a kernel was really traced.",
+    "json": "Print one JSON document; progress goes to standard error.",
+}
+
+
+def help_for(*shared: str, **own: str) -> dict[str, str]:
+    return {**{name: HELP[name] for name in shared}, **own}
+
+
+def recipe_from(name: str | None, settings: list[str] | None, source: str | None = None) -> Recipe:
+    if not name:
+        raise BadInput(f"Name a recipe with --recipe: {', '.join(recipe_names())}, or a file.")
+    return load_recipe(name, settings or (), source=path_from(source))
+
+
+def path_from(text: str | None) -> Path | None:
+    return Path(text).expanduser() if text else None
+
+
+def jobs_from(text: str | None) -> int | None:
+    if text is not None and not (text.isdecimal() and int(text)):
+        raise BadInput(f"--jobs takes a whole number above 0, not '{text}'.")
+    return int(text) if text else None
+
+
+def as_yaml(data: object) -> str:
+    return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=110).rstrip()

@@ -1,0 +1,103 @@
+"""Can this host hold the build: platform, folders, disk, memory, and programs outside the container."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+from buildkit.container import Engine, base_tag, find_engine, image_tag
+from buildkit.doctor.report import Report
+from buildkit.errors import Finding
+from buildkit.host.facts import this_platform
+from buildkit.host.resources import GB, measure
+from buildkit.recipe import Recipe
+from buildkit.recipe.model import GitSource
+from buildkit.workspace import Workspace
+
+#: Room to make a toolchain image, and for a build that has already begun to go on.
+IMAGE_GB, RESUME_GB = 12, 1
+BINFMT = Path("/proc/sys/fs/binfmt_misc")
+
+
+def check_platform(report: Report, recipe: Recipe, container: bool) -> bool:
+    system, machine = this_platform()
+    evidence = f"{recipe.name} builds for {recipe.os} {recipe.machine}; this is {system} {machine}."
+    if recipe.os != system and not (container and recipe.os == "linux"):
+        fix = "Add --container." if recipe.os == "linux" else f"Run the build on {recipe.os}."
+    elif recipe.machine != machine and not container:
+        fix = f"Run the build on {recipe.machine}, or add --container to emulate it here, many times slower."
+    elif recipe.machine != machine and system == "linux" and not (BINFMT / f"qemu-{recipe.machine}").exists():
+        fix = "Install the emulator: sudo apt-get install qemu-user-static binfmt-support"
+    else:
+        return True
+    report.problem("wrong-platform", evidence, fix)
+    return False
+
+
+def check_host(report: Report, recipe: Recipe, workspace: Workspace, container: bool) -> None:
+    # A colon ends a mount's path. PyTorch's CMake files put paths into shell commands without quotes.
+    unusable = r"(?<!^[A-Za-z]):" if container else r"""[\s"'`;$#&|<>()\[\]*?,]"""
+    for path, flag in ((workspace.root, "--workdir"), (workspace.cache, "TORCH_BUILDKIT_CACHE")):
+        found = re.search(unusable, str(path)) if container or flag == "--workdir" else None
+        if found:
+            user = "a container mount" if container else "PyTorch's build"
+            evidence = f"{path} holds {found.group()!r}, which {user} cannot take."
+            report.problem("unusable-path", evidence, f"Name a plainer folder with {flag}.")
+    begun = (workspace.build / ".ninja_log").exists()
+    needed = min(RESUME_GB, recipe.build.disk_gb) if begun else recipe.build.disk_gb
+    _check_disk(report, "work disk", workspace.root, needed, "name a larger disk with --workdir")
+    if (recipe.patches or isinstance(recipe.source, GitSource)) and not shutil.which("git"):
+        report.problem("missing-program", "git is not on PATH.", "Install it: sudo apt-get install git")
+    resources, per_job = measure(), recipe.build.memory_per_job_gb
+    jobs = resources.jobs(per_job)
+    memory = f"{resources.memory / GB:.1f} GB free and {resources.swap / GB:.1f} GB of swap"
+    report.seen["memory"] = f"{memory}; {jobs} jobs on {resources.cores} cores"
+    if (resources.memory + resources.swap) / GB < 2 * per_job:
+        report.advise(
+            "low-memory",
+            f"There are {memory}; the largest units need about {2 * per_job:g} GB.",
+            "sudo fallocate -l 16G /swapfile && sudo chmod 600 /swapfile"
+            " && sudo mkswap /swapfile && sudo swapon /swapfile",
+        )
+
+
+def check_engine(report: Report, recipe: Recipe) -> Engine | None:
+    image = recipe.container
+    if image is None:
+        report.problem("no-container", f"{recipe.name} has no `container` section.", "Leave out --container.")
+        return None
+    engine = find_engine()
+    if isinstance(engine, Finding):
+        report.problems.append(engine)
+        return None
+    report.seen["engine"] = engine.name
+    if not engine.has_image(image_tag(recipe, image)):
+        if (
+            not image.base
+            and not engine.has_image(base_tag(recipe, image))
+            and not shutil.which("mmdebstrap")
+        ):
+            report.problem("missing-program", "mmdebstrap is not on PATH.", "sudo apt-get install mmdebstrap")
+        temp = Path(tempfile.gettempdir())
+        _check_disk(report, "temp disk", temp, 1, "point TMPDIR at a larger disk")
+        store = engine.run("info", "--format", engine.store_format).output.strip().rpartition("\n")[2]
+        if Path(store).is_absolute():
+            _check_disk(
+                report, "image disk", Path(store), min(IMAGE_GB, recipe.build.disk_gb), "remove images"
+            )
+    return engine
+
+
+def _check_disk(report: Report, topic: str, path: Path, needed_gb: float, other_way: str) -> None:
+    for folder in (path, *path.parents):
+        try:
+            free = shutil.disk_usage(folder).free / GB
+        except OSError:
+            continue
+        report.seen[topic] = f"{free:.0f} GB free at {path}"
+        if free < needed_gb:
+            evidence = f"{path} has {free:.1f} GB free, and the build needs {needed_gb:g} GB there."
+            report.problem("disk-full", evidence, f"Free some space, or {other_way}.")
+        return

@@ -1,0 +1,22 @@
+"""What an examination found."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from buildkit.errors import Finding
+
+
+@dataclass
+class Report:
+    """`problems` stop a build; `advice` does not. `seen` says what was found, by topic."""
+
+    seen: dict[str, str] = field(default_factory=dict)
+    problems: list[Finding] = field(default_factory=list)
+    advice: list[Finding] = field(default_factory=list)
+
+    def problem(self, cause: str, evidence: str, fix: str) -> None:
+        self.problems.append(Finding(cause, evidence, fix))
+
+    def advise(self, cause: str, evidence: str, fix: str) -> None:
+        self.advice.append(Finding(cause, evidence, fix, certain=False))

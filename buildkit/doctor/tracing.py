@@ -1,0 +1,70 @@
+"""Can this host trace kernels: driver, GPU and permissions. A build needs none of them, so all is advice."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from packaging.version import Version
+
+from buildkit.diagnosis import finding
+from buildkit.doctor.report import Report
+from buildkit.host.facts import Driver
+from buildkit.recipe import Recipe
+
+
+def check_tracing(report: Report, recipe: Recipe | None, driver: Driver, root: Path = Path("/")) -> None:
+    wsl = "microsoft" in _read(root / "proc/version").lower()
+    jetson = (root / "etc/nv_tegra_release").exists()
+    platform = "jetson" if jetson else "wsl" if wsl else None
+    if not driver.gpus:
+        report.seen["GPU"] = "none; a wheel can be built here, and stays unproven"
+        evidence = f"The driver finds no GPU (CUDA status {driver.status})."
+        if driver.version is None:
+            evidence = "The NVIDIA driver's library does not load."
+        if "CUDA_VISIBLE_DEVICES" in os.environ:
+            evidence += f" CUDA_VISIBLE_DEVICES is {os.environ['CUDA_VISIBLE_DEVICES']!r}."
+        if (root / ".dockerenv").exists() or (root / "run/.containerenv").exists():
+            evidence += " This is a container, which sees a GPU only if it was started with one."
+        report.advice.append(finding("no-cuda-device", evidence, platform=platform))
+        return
+    assert driver.version is not None
+    runs = Version(f"{driver.version // 1000}.{driver.version % 1000 // 10}")
+    report.seen["GPU"] = ", ".join(f"{name} ({capability})" for name, capability in driver.gpus)
+    report.seen["driver"] = f"runs CUDA up to {runs}"
+    user = hasattr(os, "geteuid") and os.geteuid() != 0
+    if jetson and user:
+        report.advice.append(
+            finding("profiling-permission", "On Jetson only root may trace.", platform=platform)
+        )
+    elif wsl:
+        evidence = "Under WSL2, a setting on the Windows host decides whether kernels can be traced."
+        report.advice.append(finding("profiling-permission", evidence, platform=platform, certain=False))
+    elif user and "RmProfilingAdminOnly: 1" in _read(root / "proc/driver/nvidia/params"):
+        report.seen["permissions"] = "GPU counters are for root only; tracing kernels normally needs none"
+    if recipe is None:
+        return
+    if Version(recipe.cuda.version).major > runs.major:
+        evidence = f"The driver runs CUDA up to {runs}, and the wheel needs {recipe.cuda.version}."
+        report.advise(
+            "driver-too-old", evidence, "Update the NVIDIA driver, or choose a recipe of an older CUDA."
+        )
+    for name, capability in dict.fromkeys(driver.gpus):
+        if not any(_serves(architecture, Version(capability)) for architecture in recipe.cuda.architectures):
+            evidence = f"The wheel is for {', '.join(recipe.cuda.architectures)}, and {name} is {capability}."
+            report.advise(
+                "wheel-lacks-gpu-arch", evidence, f"For this GPU: --set cuda.architectures={capability}"
+            )
+
+
+def _serves(architecture: str, gpu: Version) -> bool:
+    built = Version(re.split("[^0-9.]", architecture)[0])
+    return built <= gpu and (built.major == gpu.major or architecture.endswith("+PTX"))
+
+
+def _read(path: Path) -> str:
+    with suppress(OSError):
+        return path.read_text(errors="replace")
+    return ""

@@ -1,0 +1,122 @@
+"""Runs stages in order, and skips those whose work still stands."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Sequence
+
+from buildkit import process
+from buildkit.container import Container
+from buildkit.errors import BadInput, Broken, Finding, Unproven
+from buildkit.events import SILENT, Reporter
+from buildkit.files import cache_home, digest, write_json
+from buildkit.patches import select_patches
+from buildkit.recipe import Recipe
+from buildkit.recipe.model import LocalSource
+from buildkit.record import make_record, record_path
+from buildkit.stages import compile, configure, fetch, package, patch, verify
+from buildkit.stages.check import check
+from buildkit.stages.job import Job, Stage
+from buildkit.stages.sources.local import check_checkout
+from buildkit.workspace import Stamp, Workspace
+
+STAGES = tuple(module.STAGE for module in (fetch, patch, configure, compile, package, verify))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`wheel` and `record` are None until `package` is reached; `verification`, until `verify`."""
+
+    workdir: Path
+    reached: str
+    wheel: Path | None = None
+    record: Path | None = None
+    verification: dict[str, Any] | None = None
+
+    def require(self, gpu: bool = False) -> None:
+        """Raise unless the verdict is good enough."""
+        row = self.verification or {"verdict": "unproven", "reason": "`verify` did not run", "findings": []}
+        findings = [Finding(**found) for found in row["findings"]]
+        if row["verdict"] == "broken":
+            raise Broken("The wheel was made, but it cannot trace GPU kernels.", findings)
+        if gpu and row["verdict"] != "traced":
+            raise Unproven(
+                f"No kernel was traced: {row['reason']}. Run `verify` on a machine with a GPU.", findings
+            )
+
+
+def default_workdir(name: str) -> Path:
+    return cache_home() / "work" / name
+
+
+def build(
+    recipe: Recipe,
+    *,
+    container: bool = False,
+    workdir: Path | None = None,
+    out: Path = Path("dist"),
+    jobs: int | None = None,
+    until: str | None = None,
+    reporter: Reporter = SILENT,
+    stages: Sequence[Stage] = STAGES,
+) -> Outcome:
+    """Take a recipe to a verified wheel, or as far as the stage `until`."""
+    names = ["check", *(stage.name for stage in stages)]
+    until = until or names[-1]
+    if until not in names:
+        raise BadInput(f"There is no stage '{until}'. Give --until one of: {', '.join(names)}.")
+    workspace, out = Workspace(workdir or default_workdir(recipe.name)), out.expanduser().resolve()
+    if out.is_file() or workspace.root in out.parents:
+        raise BadInput(f"{out} is a file, or inside the work folder. Name another folder with --out.")
+    if isinstance(recipe.source, LocalSource):
+        check_checkout(recipe.source.path, workspace)
+    select_patches(recipe)
+    with workspace.open(), process.marking(workspace.id):
+        reporter.stage("check", f"{recipe.name} in {workspace.root}")
+        workspace.start_log("check")
+        job = check(recipe, workspace, out, container, reporter)
+        job.jobs = jobs
+        outcome = Outcome(workspace.root, "check")
+        for index, stage in enumerate(stages[: names.index(until)]):
+            _run_stage(job, stage, stages[index + 1 :])
+            outcome = (
+                _conclude(job, stage.name)
+                if stage.name in ("package", "verify")
+                else Outcome(workspace.root, stage.name)
+            )
+        return outcome
+
+
+def _run_stage(job: Job, stage: Stage, later: Sequence[Stage]) -> None:
+    workspace = job.workspace
+    stamp = workspace.stamps.setdefault(stage.name, Stamp())
+    inputs = {name: digest(value) for name, value in stage.inputs(job).items()}
+    changed = [name for name in {**stamp.inputs, **inputs} if stamp.inputs.get(name) != inputs.get(name)]
+    why = f"{', '.join(changed)} changed" if changed and stamp.runs else stamp.unfinished or stage.damage(job)
+    job.reporter.stage(stage.name, why or "done already")
+    if not why:
+        return
+    for name in (following.name for following in later):
+        if name in workspace.stamps and not workspace.stamps[name].unfinished:
+            workspace.stamps[name].unfinished = f"{stage.name} ran again"
+    stamp.unfinished, stamp.inputs = "it did not finish last time", inputs
+    stamp.runs += 1
+    workspace.save()
+    workspace.start_log(stage.name)
+    started = time.monotonic()
+    try:
+        stamp.output = stage.run(job)
+        stamp.unfinished = None
+    finally:
+        stamp.seconds += time.monotonic() - started
+        workspace.save()
+
+
+def _conclude(job: Job, reached: str) -> Outcome:
+    wheel = job.out / job.output("package")["wheel"]
+    image = job.machine.image if isinstance(job.machine, Container) else None
+    record = make_record(job.recipe, job.toolchain, image, job.workspace.stamps)
+    write_json(record_path(wheel), record)
+    return Outcome(job.workspace.root, reached, wheel, record_path(wheel), record["verification"])

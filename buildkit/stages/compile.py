@@ -1,0 +1,53 @@
+"""Stage `compile`: ninja, with progress, and with fewer jobs after an out-of-memory kill."""
+
+from __future__ import annotations
+
+import re
+from typing import Sequence
+
+from buildkit.diagnosis import explain
+from buildkit.stages.gate import Gate
+from buildkit.stages.job import Data, Job, Stage
+
+_PROGRESS = re.compile(r"\[(\d+)/(\d+)\] ")
+#: The kernel's choice of victim may be ninja itself, which then has no last words.
+KILLED = (-9, 137)
+
+
+def inputs(job: Job) -> Data:
+    return {"compile command": job.recipe.build.compile}
+
+
+def run(job: Job) -> Data:
+    run_compiler(job, job.recipe.build.compile)
+    return {"jobs": job.job_count()}
+
+
+def run_compiler(job: Job, command: Sequence[str]) -> None:
+    """Run a command that drives ninja until it succeeds, or fails for a reason other than memory."""
+    workspace = job.workspace
+    gate = Gate(workspace.log_path)
+
+    def read(line: str) -> None:
+        progress = _PROGRESS.match(line)
+        if progress:
+            job.reporter.progress("compile", int(progress[1]), int(progress[2]))
+        elif line.startswith(("-- ", "INFO")) and not line.startswith(("-- Installing", "-- Up-to-date")):
+            gate.read(line)  # ninja runs CMake again when a CMake file changes.
+
+    while True:
+        jobs = job.job_count()
+        job.reporter.note(f"    {jobs} jobs; log: {workspace.log_path}")
+        env = dict.fromkeys(("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(jobs))
+        result = job.attempt(command, env=env, on_line=read)
+        if not result.code:
+            return
+        causes = [found.cause for found in explain(workspace.log_path)]
+        if jobs == 1 or not (result.code in KILLED or "compiler-oom" in causes):
+            raise job.failure(command, result)
+        job.jobs = jobs // 2
+        job.reporter.note("    out of memory; continuing with fewer jobs")
+        workspace.start_log(workspace.log_path.stem)
+
+
+STAGE = Stage("compile", inputs, run)

@@ -1,0 +1,44 @@
+"""Stage `configure`: PyTorch's CMake, always on a fresh cache, under the gate."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+from buildkit.files import write_text
+from buildkit.stages.gate import Gate, cache_problem
+from buildkit.stages.job import Data, Job, Stage
+
+
+def inputs(job: Job) -> Data:
+    return {
+        "toolchain": job.toolchain.describe(),
+        "CUPTI": asdict(job.toolchain.cupti),
+        "CMake presets": job.plan.handover,
+        "configure command": job.recipe.build.configure,
+        **job.plan.settings,
+    }
+
+
+def damage(job: Job) -> str | None:
+    problem = cache_problem(job.workspace.build)
+    return problem.evidence if problem else None
+
+
+def run(job: Job) -> Data:
+    workspace = job.workspace
+    # With a cache setup.py skips CMake, and a cache that holds one miss never searches again.
+    cache = workspace.build / "CMakeCache.txt"
+    problem = cache_problem(workspace.build) if cache.exists() else None
+    if problem:
+        job.reporter.note(f"    removing a CMake cache that remembers a miss: {problem.evidence}")
+    cache.unlink(missing_ok=True)
+    write_text(workspace.handover, job.plan.handover)
+    fix = None if job.recipe.cupti.handover else "Remove cupti.handover=false; the same work folder recovers."
+    gate = Gate(workspace.log_path, fix)
+    job.run(job.recipe.build.configure, on_line=gate.read)
+    line = gate.close(workspace.build)
+    job.reporter.note(f"    gate passed: {line}")
+    return {"gate": line}
+
+
+STAGE = Stage("configure", inputs, run, damage)
