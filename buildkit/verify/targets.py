@@ -5,8 +5,6 @@ from __future__ import annotations
 import os
 import re
 import shutil
-import sys
-import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -17,7 +15,7 @@ from buildkit.download import OPEN, Access, NoRanges, RemoteFile, download, loca
 from buildkit.errors import BadInput
 from buildkit.events import Reporter
 from buildkit.wheel.facts import Facts, read_wheel
-from buildkit.wheel.index import Index, file_name
+from buildkit.wheel.index import file_name
 
 INTERPRETERS = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
 
@@ -63,21 +61,18 @@ class Wheel:
         return path
 
 
-def find_wheels(
-    word: str, index: Index, platform: str | None = None, python_version: str | None = None
-) -> list[Wheel]:
-    """The wheels that a file, a folder, a URL or `torch==X` stands for."""
-    access = OPEN
-    if re.fullmatch(r"torch\s*([=<>~!].*)?", word) and not os.path.exists(word):
-        try:
-            versions = SpecifierSet(word[len("torch") :])
-        except InvalidSpecifier:
-            raise BadInput(f"{word!r} is not a requirement. Write it like torch==2.6.0.") from None
-        python = python_version or "{}.{}".format(*sys.version_info)
-        word = index.find(
-            versions, platform or sysconfig.get_platform(), python, any_python=not python_version
-        )
-        access = index.access
+def requirement(word: str) -> SpecifierSet | None:
+    """The versions that `torch==X` asks for; None if the word is a path or a URL."""
+    if not re.fullmatch(r"torch\s*([=<>~!].*)?", word) or os.path.exists(word):
+        return None
+    try:
+        return SpecifierSet(word[len("torch") :])
+    except InvalidSpecifier:
+        raise BadInput(f"{word!r} is not a requirement. Write it like torch==2.6.0.") from None
+
+
+def find_wheels(word: str, access: Access = OPEN) -> list[Wheel]:
+    """The wheels that a file, a folder or a URL stands for."""
     try:
         if re.match("https?://", word, re.I) and urlsplit(word).hostname:
             return [Wheel(word, access)]

@@ -68,7 +68,7 @@ def judge_facts(target: str, facts: Facts) -> Result:
     findings = [finding(cause, evidence, platform=platform) for cause, evidence in causes.items()]
     if facts.unreachable:
         missing = facts.provided_by == "none"
-        findings.append(finding("libcupti-not-found", facts.unreachable, platform=platform, certain=missing))
+        findings.append(finding(_not_loaded(facts), facts.unreachable, platform=platform, certain=missing))
     certain = [found for found in findings if found.certain]
     return Result(
         target=target,
@@ -88,6 +88,10 @@ def judge_facts(target: str, facts: Facts) -> Result:
         accelerator=facts.accelerator,
         provider=facts.provider,
     )
+
+
+def _not_loaded(facts: Facts) -> str:
+    return "windows-dll-missing" if facts.linkage.system == "windows" else "libcupti-not-found"
 
 
 def _is_jetson(facts: Facts) -> bool:
@@ -136,7 +140,7 @@ def without_gpu(result: Result, python: Python) -> Result:
 def judge_run(result: Result, facts: Facts, python: Python, run: Run) -> Result:
     """Add what the probe saw. Traced kernels overrule the files, and a good import overrules our search."""
     platform = _platform(python)
-    known = [found for found in result.findings if found.cause != "libcupti-not-found"]
+    known = [found for found in result.findings if found.cause != _not_loaded(facts)]
     problems, kernels = _problems(python, run)
     first = next(iter(run.traces.values()), None)
     result = dataclasses.replace(
@@ -159,6 +163,9 @@ def judge_run(result: Result, facts: Facts, python: Python, run: Run) -> Result:
     if not python.gpus:  # CUPTI complains of the missing GPU, which is not what failed.
         heard = [found for found in heard if found.cause != "no-cuda-device"]
     findings = known + [found for found in heard if all(found.cause != other.cause for other in known)]
+    refusal = run.errors.get("import", "")
+    if not findings and facts.cupti_library and facts.cupti_library in refusal:
+        findings.append(finding(_not_loaded(facts), refusal, platform=platform))
     if stranger := _stranger(facts, run):
         findings.append(finding("library-shadowing", stranger, platform=platform, certain=False))
     if not any(found.certain for found in findings):

@@ -39,6 +39,10 @@ class Linkage:
     soname: str | None = None
     rpath: tuple[str, ...] = ()
 
+    def folders(self, origin: str) -> list[str]:
+        """The RPATH of a library that lies in the folder `origin`."""
+        return [entry.replace("${ORIGIN}", "$ORIGIN").replace("$ORIGIN", origin) for entry in self.rpath]
+
 
 def read_linkage(file: BinaryIO) -> Linkage:
     """Read a library's headers, or raise `CorruptBinary`. Of Mach-O, which has no CUDA, only the machine."""
@@ -139,7 +143,8 @@ def _unpack(file: BinaryIO, offset: int, layout: str) -> tuple[Any, ...]:
 
 
 def _string(file: BinaryIO, offset: int) -> str:
-    name, end, _ = _read(file, offset, LONGEST_NAME).partition(b"\0")
-    if not end:
-        raise CorruptBinary("it is cut short, or a name in it has no end")
-    return name.decode(errors="replace")
+    for size in (256, LONGEST_NAME):
+        name, end, _ = _read(file, offset, size).partition(b"\0")
+        if end:
+            return name.decode(errors="replace")
+    raise CorruptBinary("it is cut short, or a name in it has no end")

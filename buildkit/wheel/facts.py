@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from email.parser import HeaderParser
 from pathlib import Path
 from typing import BinaryIO, Callable, Iterable, Iterator
@@ -66,9 +67,21 @@ def read_wheel(file: BinaryIO, reporter: Reporter = SILENT) -> Facts:
             reporter.progress("read", done, archive.members[names[core]].file_size)
             yield chunk
 
-    metadata = next((name for name in names if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)), None)
+    metadata = next((names[name] for name in names if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)), None)
     version_py = archive.text(names["torch/version.py"])
-    return gather(version_py, archive.text(metadata) if metadata else "", core, chunks, names)
+    facts = gather(version_py, archive.text(metadata) if metadata else "", core, chunks, names)
+    return replace(facts, unreachable=_out_of_reach(facts))
+
+
+def _out_of_reach(facts: Facts) -> str | None:
+    """Why the loader may miss a wheel's CUPTI once the wheel is installed."""
+    if facts.linkage.system == "windows" and facts.cupti_library and facts.provided_by == "system":
+        return f"{facts.cupti_library} is needed, but is not in the wheel"
+    if facts.linkage.system == "linux" and facts.provided_by == "bundled" and facts.provider:
+        folders = map(posixpath.normpath, facts.linkage.folders(posixpath.dirname(facts.library)))
+        if posixpath.dirname(facts.provider) not in folders:
+            return f"{facts.provider} is in the wheel, but not on the RPATH of {facts.library}"
+    return None
 
 
 def find_library(paths: Iterable[str], *stems: str) -> str | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import os
-import re
 from pathlib import Path
 from typing import Iterator, Sequence
 
@@ -60,15 +59,16 @@ def read_install(package: Path, sys_path: Sequence[Path] = ()) -> Facts:
     facts = gather(texts[0], texts[1], str(core), chunks, [Path(path).as_posix() for path in own])
     if not facts.cupti_library or facts.provided_by == "bundled":
         return facts
-    return _locate_cupti(facts, facts.cupti_library, [site, *sys_path], shared)
-
-
-def _locate_cupti(facts: Facts, needed: str, sites: list[Path], shared: list[Path]) -> Facts:
-    """Say who really supplies CUPTI here, whatever was declared."""
-    origin = str(Path(facts.library).parent)
-    folders = [Path(re.sub(r"\$\{?ORIGIN\}?", lambda _: origin, entry)) for entry in facts.linkage.rpath]
+    origins = [Path(name).parent, core.parent]  # The loader may come by the link or by the real name.
+    rpath = [Path(folder) for origin in origins for folder in facts.linkage.folders(str(origin))]
+    sites = [site, *sys_path]
     # torch preloads NVIDIA's packages from anywhere on sys.path.
-    folders += [folder for site in sites for folder in site.glob("nvidia/*/[lb]i[bn]")] + shared
+    preloaded = [folder for above in sites for folder in above.glob("nvidia/*/[lb]i[bn]")]
+    return _locate_cupti(facts, facts.cupti_library, sites, [*rpath, *preloaded, *shared])
+
+
+def _locate_cupti(facts: Facts, needed: str, sites: list[Path], folders: list[Path]) -> Facts:
+    """Say who really supplies CUPTI here, whatever was declared."""
     variable = "PATH" if facts.linkage.system == "windows" else "LD_LIBRARY_PATH"
     folders += [Path(entry) for entry in os.environ.get(variable, "").split(os.pathsep) if entry]
     for folder in folders:

@@ -1,0 +1,135 @@
+"""The steps for one target: read it, decide whether it can run here, run it, have it judged."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import re
+import sys
+import tempfile
+from pathlib import Path
+from typing import Mapping
+
+from buildkit import files
+from buildkit.errors import BadInput, NotReady
+from buildkit.events import Reporter
+from buildkit.process import Machine
+from buildkit.verify import smoke
+from buildkit.verify.targets import Wheel, find_interpreter
+from buildkit.verify.verdict import OTHER_GPUS, Result, judge_facts, judge_run, misfit, without_gpu
+from buildkit.wheel.facts import Facts
+from buildkit.wheel.install import find_package, read_install
+
+
+class Check:
+    """The settings and the scratch space of one call. Only traces outlive it."""
+
+    def __init__(
+        self,
+        static: bool,
+        always_run: bool,
+        reporter: Reporter,
+        machine: Machine | None = None,
+        scratch: Path | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        self.static, self.always_run, self.reporter = static, always_run, reporter
+        self.machine, self.env = machine or Machine(), env or {}
+        self.scratch = scratch.absolute() if scratch else None
+        self._pythons: dict[str, smoke.Python] = {}
+
+    def __enter__(self) -> Check:
+        if self.scratch:
+            self.temporary = self.scratch / "clean-install"
+        else:
+            self.temporary = Path(tempfile.mkdtemp(prefix="torch-buildkit-"))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        files.remove_tree(self.temporary)
+
+    def read(self, wheel: Wheel, reporter: Reporter) -> Facts:
+        return wheel.facts(self._downloads(wheel), reporter)
+
+    def wheel(self, wheel: Wheel, facts: Facts, command: str) -> Result:
+        try:
+            return self._wheel(wheel, facts, command)
+        finally:
+            files.remove_tree(self._downloads(wheel))
+
+    def _wheel(self, wheel: Wheel, facts: Facts, command: str) -> Result:
+        result = judge_facts(wheel.name, facts)
+        if result.verdict == "broken" or not self._worth_running(result):
+            return result
+        python = self.describe(command)
+        if skipped := self._skipped(result, facts, python, wheel.name):
+            return skipped
+        self.reporter.note(f"Installing {wheel.name} and its dependencies in a clean environment")
+        path = wheel.file(self._downloads(wheel), self.reporter)
+        inner = smoke.install(path, python, self.machine, self.temporary / "venv", self.env)
+        self.reporter.note("Running the smoke test")
+        run = smoke.run([inner, "-I"], self.machine, self._kept(wheel.name, str(wheel.source)), self.env)
+        return judge_run(result, facts, python, run)
+
+    def install(self, env: str | None) -> Result:
+        command = find_interpreter(env)
+        target = env or command or ""
+        package = find_package(Path(os.path.expanduser(env))) if env else None
+        search: list[Path] = []
+        if command and not (package and self.static):
+            python = self.describe(command)
+            package = package or (Path(python.torch) if python.torch else None)
+            search = [Path(entry) for entry in python.path]
+        if package is None or not (package / "version.py").is_file():
+            raise BadInput(f"{target} has no PyTorch. Name another with --env, or a wheel with --wheel.")
+        try:
+            facts = read_install(package, search)
+        except (BadInput, OSError) as error:
+            raise BadInput(f"{package}: {error}") from None
+        result = judge_facts(target, facts)
+        if not self._worth_running(result):
+            return result
+        python = self.describe(command or find_interpreter(None) or sys.executable)
+        if skipped := self._skipped(result, facts, python, _wheel_name(package)):
+            return skipped
+        self.reporter.note(f"Running the smoke test with {python.command}")
+        site = None if python.torch == str(package.absolute()) else package.absolute().parent
+        kept = self._kept(f"torch-{facts.version}", str(package.absolute()))
+        return judge_run(result, facts, python, smoke.run([python.command], self.machine, kept, {}, site))
+
+    def _worth_running(self, result: Result) -> bool:
+        can_tell = self.always_run or result.accelerator == "cuda"
+        return can_tell and not self.static and result.accelerator not in OTHER_GPUS
+
+    def _skipped(self, result: Result, facts: Facts, python: smoke.Python, name: str | None) -> Result | None:
+        """The final result, if the smoke test cannot run with this Python."""
+        if why := misfit(facts, python, name):
+            if self.always_run:
+                raise NotReady(f"Cannot run {result.target}: {why}.")
+            return result if result.verdict == "broken" else dataclasses.replace(result, reason=why)
+        return None if python.gpus or self.always_run else without_gpu(result, python)
+
+    def describe(self, command: str) -> smoke.Python:
+        if command not in self._pythons:
+            self._pythons[command] = smoke.describe(
+                command, self.machine, self.temporary / "python", self.env
+            )
+        return self._pythons[command]
+
+    def _downloads(self, wheel: Wheel) -> Path:
+        return self.temporary / str(id(wheel))
+
+    def _kept(self, name: str, source: str) -> Path:
+        """Where a target's traces stay, until it is verified again."""
+        if self.scratch:
+            return self.scratch / "trace"
+        name = re.sub(r"[^\w.+-]|\.whl$", "", name)[:100]
+        return files.cache_home() / "traces" / f"{name}-{files.digest(source)[:8]}"
+
+
+def _wheel_name(package: Path) -> str | None:
+    """The name of a wheel for the Python that an install was built for, going by its extension module."""
+    for module in package.glob("_C.cp*"):
+        if found := re.match(r"_C\.cp(?:ython-)?(\d+)([mt]?)-", module.name):
+            return f"torch-0-cp{found[1]}-cp{found[1]}{found[2]}-any.whl"
+    return None
