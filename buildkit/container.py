@@ -93,9 +93,10 @@ def _podman(program: str) -> Engine:
     if sys.platform == "linux":
         import resource
 
-        # Podman asks for limits that it may have no right to. These it already has.
+        # Podman asks for limits that it may have no right to, after lowering its own to pid_max.
+        ceiling = int(Path("/proc/sys/kernel/pid_max").read_text())
         for name, kind in (("nofile", resource.RLIMIT_NOFILE), ("nproc", resource.RLIMIT_NPROC)):
-            limit = resource.getrlimit(kind)[1]
+            limit = min(resource.getrlimit(kind)[1], ceiling)
             options += ["--ulimit", f"{name}={limit}:{limit}"] if limit > 0 else []
     return Engine("podman", tuple(command), tuple(options))
 
@@ -191,6 +192,7 @@ class Container(Machine):
     ) -> Result:
         engine, workspace = self.engine, self.workspace
         command = [*engine.command, "run", "--rm", "--network=host", "--security-opt", "label=disable"]
+        command += ["--sig-proxy=false"]  # A container's first process ignores signals; it is killed below.
         command += [*engine.options, *engine.user, *self.options, "--entrypoint", argv[0]]
         command += ["--workdir", self.path(cwd) if cwd else "/"]
         if workspace:
