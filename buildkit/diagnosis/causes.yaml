@@ -54,6 +54,20 @@ unsupported-host-compiler:
     Studio Installer, delete build\CMakeCache.txt and build from a prompt set up with:
       vcvarsall.bat x64 -vcvars_ver=14.29
 
+host-compiler-too-old:
+  fix: |
+    This PyTorch needs gcc {gcc|9} or later. Choose a newer one that your CUDA accepts, and delete
+    build/CMakeCache.txt:
+      sudo apt install g++-11 && export CC=gcc-11 CXX=g++-11 CUDAHOSTCXX=g++-11
+
+cuda-toolkits-mixed:
+  fix: |
+    Two CUDA versions are in use at once. Point everything at one toolkit (for an extension, PyTorch's version):
+      export CUDA_HOME=/usr/local/cuda-X.Y; export CUDA_PATH=$CUDA_HOME CUDACXX=$CUDA_HOME/bin/nvcc
+      export PATH=$CUDA_HOME/bin:$PATH; rm -f build/CMakeCache.txt
+  windows: |
+    Two CUDA versions are in use at once. Point CUDA_PATH and PATH at one toolkit, and delete build\CMakeCache.txt.
+
 nvcc-libstdcxx-incompatible:
   fix: |
     nvcc cannot parse this system's C or C++ headers. Use a newer CUDA (11.6.2 or later for gcc 11), or an older
@@ -63,7 +77,7 @@ nvcc-libstdcxx-incompatible:
 
 cuda-too-old:
   fix: |
-    This PyTorch needs {cuda|a newer} CUDA or later. Install it and name it, or build an older PyTorch:
+    This PyTorch needs a newer CUDA. Install one and name it, or build an older PyTorch:
       export CUDA_HOME=/usr/local/cuda-{cuda|X.Y} CUDA_PATH=/usr/local/cuda-{cuda|X.Y}; rm -f build/CMakeCache.txt
   jetson: |
     This PyTorch needs a newer CUDA than this JetPack has. JetPack 4 goes up to PyTorch 1.13, and JetPack 5 to 2.1:
@@ -109,7 +123,7 @@ setuptools-too-new:
 
 nvtoolsext-missing:
   fix: |
-    This PyTorch needs the old NVTX library, which CUDA 12.9 dropped. Install the toolkit's NVTX package, or use
+    This PyTorch needs the old NVTX library, which the newest toolkits lack. Install the toolkit's NVTX package, or use
     PyTorch 2.5 or later, which needs only headers:
       sudo apt install cuda-nvtx-X-Y     # X-Y is the CUDA version, such as 11-8
   windows: |
@@ -193,6 +207,12 @@ libcupti-not-found:
       torch-buildkit verify --static
     Copy it there, for instance CUPTI's; if it is vcruntime or msvcp, install the Visual C++ Redistributable:
       copy "$env:CUDA_PATH\extras\CUPTI\lib64\cupti64_*.dll" ENV\Lib\site-packages\torch\lib
+
+paging-file-too-small:
+  fix: |
+    Windows cannot reserve memory for PyTorch's DLLs, which each process loads again. Use fewer DataLoader
+    workers, or enlarge the paging file under Advanced > Virtual memory in:
+      SystemPropertiesPerformance.exe
 
 windows-dll-missing:
   fix: *dll
@@ -325,4 +345,4 @@ legacy-profiler:
       torch.profiler.profile(activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA])
 
 uncaught-exception:
-  fix: The program threw a C++ exception that nothing caught. The `what():` line says why; the build is sound.
+  fix: The program threw a C++ exception that nothing caught. The `what():` line says why.

@@ -1,7 +1,8 @@
 # Rules for build logs and for what PyTorch prints when it is imported or profiled.
 #
-# A phrase ignores case, spaces, quotes and line breaks. `*` is a short gap, `{name}` a number for the fix,
-# and `^` and `$` are the ends of a line. A fact holds if any of its phrases is anywhere in the text.
+# A phrase ignores case, spaces, quotes and line breaks. `*` is a short gap, `%` the rest of a name, `{name}`
+# a number above zero, which the fix may use, and `^` and `$` are the ends of a line.
+# A fact holds if any of its phrases is anywhere in the text.
 #
 # Rules are tried from the top:
 #   says         phrases, of which one is enough; the line that holds it is the evidence
@@ -24,13 +25,17 @@ facts:
     - 'Microsoft Visual Studio'
     - 'NVIDIA GPU Computing Toolkit'
     - '[WinError'
+    - ':\Users\'
+    - ':\Program Files'
     - '.cpp.obj'
     - '.cu.obj'
     - 'fatal error C1'
     - 'fatal error LNK'
   macos: ['OS: macOS', 'identification is AppleClang', '/Library/Developer/', 'Xcode.app']
-  gpu-visible: ['Is CUDA available: True']
-  gpu-hidden: ['Is CUDA available: False']
+  gpu-visible: ['Is CUDA available: True', 'cuda.is_available() True', 'get_device_capability() ({major},']
+  gpu-hidden: ['Is CUDA available: False', 'cuda.is_available() False']
+  cpu-build: ['CUDA used to build PyTorch: None', 'USE_CUDA=0,', 'USE_CUDA=OFF,']
+  no-cupti-flag: &no-cupti-flag ['-DLIBKINETO_NOCUPTI -', '-DLIBKINETO_NOCUPTI=ON', '-DLIBKINETO_NOCUPTI$']
   other-gpu:
     - 'USE_ROCM : ON'
     - 'USE_ROCM : 1'
@@ -40,14 +45,15 @@ facts:
     - 'Using Kineto with XPUPTI support'
     - 'ROCM used to build PyTorch: {version}'
     - '-DUSE_ROCM -'
-  cuda-declined: ['-DUSE_CUDA=0', '-DUSE_CUDA=False', '-DUSE_CUDA=OFF -', ' USE_CUDA=0']
+    - 'USE_ROCM=ON,'
+  cuda-declined: ['-DUSE_CUDA=0', '-DUSE_CUDA=False', '-DUSE_CUDA=OFF -', 'USE_CUDA=0']
   cuda-configured: ['USE_CUDA : ON', 'USE_CUDA : 1', 'USE_CUDA : True']
   cupti-wanted: ['Using Kineto with CUPTI support']
   cupti-found: ['-- Found CUPTI$', 'Building with cupti']
   configure-ran: ['-- Configuring done', '-- Configuring incomplete', 'Configured Kineto', 'USE_KINETO :']
   compiler-spoke: [': error:', '): error', 'fatal error', 'error C2', 'undefined reference']
-  compiling: ['Building CXX object', 'Building CUDA object', 'Building NVCC', 'bin/nvcc', 'ninja: build stopped']
-  records-dropped: ['Out-of-range = 1', 'Out-of-range = 2', 'Out-of-range = 3', 'Out-of-range = 4', 'Out-of-range = 5', 'Out-of-range = 6', 'Out-of-range = 7', 'Out-of-range = 8', 'Out-of-range = 9']
+  compiling: ['Building CXX object', 'Building CUDA object', 'Building NVCC', 'bin/nvcc', 'ninja: build stopped', 'running build_ext', 'make[2]:']
+  records-dropped: &dropped ['Out-of-range = {count}']
 
 rules:
   # The machine
@@ -71,6 +77,9 @@ rules:
       - died due to signal 9
       - 'cc1plus: out of memory'
       - 'cc1: out of memory'
+      - out of memory allocating {size} bytes after a total of
+      - compiler is out of heap space
+      - 'FAILED: [code=137]'
       - virtual memory exhausted
       - 'LLVM ERROR: out of memory'
       - 'Catastrophic error: out of memory'
@@ -92,11 +101,16 @@ rules:
 
   - cause: compiler-oom
     when: [compiling]
-    says: &killed ['^Killed$', ' Killed *bin/nvcc', 'Killed $CICC_PATH', 'FAILED: [code=137]', '] Error 137', '] Killed$']
+    says: ['^Killed$', '{pid} Killed * nvcc', '] Error 137', '] Killed$', ': Cannot allocate memory$']
+
+  - candidates: [compiler-oom]
+    says: ['^Killed$']
+    check: &memory look for "Out of memory" in `sudo dmesg -T`, or build again with MAX_JOBS=1.
 
   - cause: windows-path-too-long
     says:
-      - 'Filename too long'
+      - 'unable to create file * Filename too long'
+      - 'cannot create directory * Filename too long'
       - 'Filename longer than 260 characters'
       - 'The filename or extension is too long'
       - '[WinError 206]'
@@ -107,10 +121,10 @@ rules:
 
   - cause: windows-path-too-long
     when: [windows]
-    says: &dirty ["manifest 'build.ninja' still dirty after"]
+    says: [&dirty "manifest 'build.ninja' still dirty after", Filename too long]
 
   - candidates: [clock-skew, windows-path-too-long]
-    says: *dirty
+    says: [*dirty]
     check: compare `date` with the times of the source files; on Windows, look at the length of the paths.
 
   # The toolchain
@@ -119,18 +133,30 @@ rules:
     says:
       - unsupported GNU version! gcc versions later than {gcc}
       - unsupported GNU version
-      - 'error -- unsupported clang version'
+      - unsupported clang version
       - unsupported Microsoft Visual Studio version
       - 'STL1002: Unexpected compiler version'
       - is greater than the maximum required version by CUDA
       - 'of the host compiler * is not supported'
       - 'nvcc fatal : Host compiler targets unsupported OS'
 
+  - cause: host-compiler-too-old
+    says:
+      - GCC-{gcc} or newer is required
+      - You're trying to build PyTorch with a too old version of GCC
+
+  - cause: cuda-toolkits-mixed
+    says:
+      - Found two conflicting CUDA
+      - but the CUDA headers say the version is
+      - mismatches the version that was used to compile PyTorch
+
   - cause: nvcc-libstdcxx-incompatible
     says:
       - 'std_function.h:* error: parameter packs not expanded'
-      - 'error: identifier "_Float32" is undefined'
-      - 'error: identifier "_Float128" is undefined'
+      - 'error: identifier "_Float{bits}" is undefined'
+      - 'error: identifier "__float128" is undefined'
+      - 'error: identifier "__builtin_ia32_%" is undefined'
       - 'error: identifier "__builtin_dynamic_object_size" is undefined'
       - 'type_traits(* error: identifier "__is_'
       - 'type_traits(* error: type name is not allowed'
@@ -141,6 +167,7 @@ rules:
   - cause: unsupported-gpu-arch
     says:
       - Unsupported gpu architecture
+      - Unsupported CUDA gpu architecture
       - Unknown CUDA arch (
       - Unknown CUDA Architecture Name
       - Unknown CUDA Architecture Version
@@ -152,6 +179,7 @@ rules:
       - PyTorch requires CUDA {cuda} or above
       - PyTorch requires CUDA {cuda} and above
       - Caffe2 requires CUDA {cuda}
+      - is only supported on CUDA {cuda} and above
       - "Value 'c++17' is not defined for option 'std'"
       - "Value 'c++20' is not defined for option 'std'"
       - 'requires the language dialect "CUDA17"'
@@ -161,16 +189,17 @@ rules:
 
   - cause: cupti-headers-too-old
     says:
-      - CUPTI_RUNTIME_TRACE_CBID_* was not declared
-      - CUPTI_DRIVER_TRACE_CBID_* was not declared
-      - CUPTI_ACTIVITY_* was not declared
-      - CUpti_* was not declared
-      - CUpti_* does not name a type
+      - CUPTI_RUNTIME_TRACE_CBID_% was not declared
+      - CUPTI_DRIVER_TRACE_CBID_% was not declared
+      - CUPTI_ACTIVITY_% was not declared
+      - CUpti_% was not declared
+      - CUpti_% does not name a type
       - CUpti_* has no member named
       - use of undeclared identifier 'CUPTI_
       - unknown type name 'CUpti_
       - "error C2065: 'CUPTI_"
-      - error identifier "CUPTI_
+      - no member named * in 'CUpti_
+      - "is not a member of 'CUpti_"
       - 'error: identifier "CUPTI_'
 
   - cause: relocation-overflow
@@ -178,11 +207,12 @@ rules:
       - relocation truncated to fit
       - relocation overflows omitted
       - 'error: relocation overflow'
-      - 'relocation R_X86_64_* out of range'
-      - 'relocation R_AARCH64_* out of range'
+      - 'relocation R_X86_64_% out of range'
+      - 'relocation R_AARCH64_% out of range'
       - PC-relative offset overflow in PLT entry
       - failed to convert GOTPCREL relocation
       - 'error LNK1248'
+      - 'error LNK1189'
 
   - cause: cmake4-policy
     says: ['Compatibility with CMake < 3.5 has been removed']
@@ -199,7 +229,7 @@ rules:
       - "'elsize': is not a member of"
       - compiled using NumPy 1.x cannot be run in
       - _ARRAY_API not found
-      - numpy.dtype size changed
+      - 'ValueError: numpy.dtype size changed'
 
   - cause: setuptools-too-new
     says:
@@ -218,6 +248,9 @@ rules:
       - 'nvToolsExt64_1.lib*missing and no known rule'
       - 'cannot open input file*nvToolsExt64_1.lib'
       - '^LIBNVTOOLSEXT$'
+      - -lLIBNVTOOLSEXT-NOTFOUND
+      - includes non-existent path * NvToolsExt
+      - "Cannot open include file: 'nvToolsExt.h'"
       - 'libnvToolsExt.so.1: cannot open'
 
   - cause: missing-submodule
@@ -233,7 +266,7 @@ rules:
   # Configure
 
   - cause: static-cupti-breaks-exceptions
-    says: [statically linking against CUPTI causes exceptions to stop working]
+    says: [statically linking against CUPTI causes exceptions]
 
   - cause: cuda-not-detected
     unless: [other-gpu, cuda-too-old]
@@ -249,12 +282,22 @@ rules:
       - Could not find nvcc, please set
       - Could not find `nvcc` executable in
       - No CUDA toolset found
+      - CUDA_HOME environment variable is not set
+      - 'nvcc: command not found'
 
   - cause: cpu-only-build
     when: [cuda-declined]
     unless: [other-gpu, cuda-not-detected]
     until: cuda-configured
-    says: &cuda-off ['USE_CUDA : OFF', 'USE_CUDA : 0$', 'USE_CUDA : False', '-- Not using CUDA$', 'USE_CUDA:BOOL=OFF', 'USE_CUDA:BOOL=0']
+    says: &cuda-off
+      - 'USE_CUDA : OFF'
+      - 'USE_CUDA : 0$'
+      - 'USE_CUDA : False'
+      - '-- Not using CUDA$'
+      - disabling CUDA because NOT USE_CUDA is set
+      - disabling CUDA because USE_CUDA is set false
+      - 'USE_CUDA:BOOL=OFF'
+      - 'USE_CUDA:BOOL=0'
 
   - cause: cuda-not-detected
     unless: [other-gpu, cpu-only-build, cuda-too-old]
@@ -273,6 +316,7 @@ rules:
       - 'CUDA::cupti but the target was not found'
       - 'cupti.h: No such file'
       - "'cupti.h' file not found"
+      - "Cannot open include file: 'cupti.h'"
       - cannot find -lcupti
       - unable to find library -lcupti
 
@@ -325,11 +369,11 @@ rules:
       - 'undefined symbol: cublasLt'
       - 'undefined symbol: nccl'
       - 'undefined symbol: cudnn'
-      - 'undefined symbol: cuda* version libcudart'
-      - 'version libcupti.so* not defined in file'
-      - 'version libcublasLt.so* not defined in file'
-      - 'version libcudart.so* not defined in file'
-      - version `libcupti.so* not found
+      - 'undefined symbol: cuda%, version libcudart'
+      - 'version libcupti.so% not defined in file'
+      - 'version libcublasLt.so% not defined in file'
+      - 'version libcudart.so% not defined in file'
+      - version `libcupti.so% not found
       - '[WinError 127]* Error loading'
       - CUDA driver is a stub library
 
@@ -338,27 +382,30 @@ rules:
       - 'libcupti.so.{version}: cannot open shared object'
       - 'libcupti.so: cannot open shared object'
       - libcupti.so.{version} => not found
-      - libcupti.so* not found in the system path
+      - libcupti.so% not found in the system path
       - libcupti.so.{version}, needed by * not found
 
+  - cause: paging-file-too-small
+    says: ['[WinError 1455]', The paging file is too small]
+
   - cause: windows-dll-missing
-    unless: [library-shadowing]
+    unless: [library-shadowing, paging-file-too-small]
     says:
       - .dll" or one of its dependencies
       - .dll' (or one of its dependencies)
       - DLL load failed while importing _C
       - 'from torch._C import * DLL load failed'
-      - cupti64_*.dll was not found
+      - cupti64_%.dll was not found
 
   - cause: cuda-library-not-found
     says:
-      - 'libcudart.so*: cannot open shared object'
-      - 'libcublas*: cannot open shared object'
-      - 'libcudnn*: cannot open shared object'
-      - 'libcusparse*: cannot open shared object'
-      - 'libcufft.so*: cannot open shared object'
-      - 'libcurand.so*: cannot open shared object'
-      - 'libnccl.so*: cannot open shared object'
+      - 'libcudart.so%: cannot open shared object'
+      - 'libcublas%: cannot open shared object'
+      - 'libcudnn%: cannot open shared object'
+      - 'libcusparse%: cannot open shared object'
+      - 'libcufft.so%: cannot open shared object'
+      - 'libcurand.so%: cannot open shared object'
+      - 'libnccl.so%: cannot open shared object'
 
   # Profiling
 
@@ -406,6 +453,7 @@ rules:
       - 'error: CUPTI_ERROR_INSUFFICIENT_PRIVILEGES'
       - '35: CUPTI_ERROR_INSUFFICIENT_PRIVILEGES'
       - CUPTI_ERROR_INSUFFICIENT_PRIVILEGES (35)
+      - ^CUPTI_ERROR_INSUFFICIENT_PRIVILEGES$
       - CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES
       - does not have permission to access NVIDIA GPU Performance Counters
       - does not have permission to profile
@@ -413,13 +461,14 @@ rules:
   - cause: cupti-multiple-subscribers
     says:
       - CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
-      - CUPTI_ERROR_MAX_LIMIT_REACHED
+      - cuptiSubscribe* CUPTI_ERROR_MAX_LIMIT_REACHED
+      - getCuptiStatus() failed with error CUPTI_ERROR_MAX_LIMIT_REACHED
       - CUPTI_ERROR_HARDWARE_BUSY
 
   - cause: cupti-unsupported-device
     says:
       - CUPTI_ERROR_INVALID_DEVICE
-      - CUPTI_ERROR_* DEVICE_NOT_SUPPORTED
+      - CUPTI_ERROR_% DEVICE_NOT_SUPPORTED
       - CUPTI_ERROR_CONFIDENTIAL_COMPUTING_NOT_SUPPORTED
 
   - cause: no-cuda-device
@@ -443,11 +492,25 @@ rules:
 
   - cause: records-out-of-range
     when: [records-dropped]
-    says: &empty [GPU trace is empty]
+    says: [&empty GPU trace is empty]
+
+  - cause: cpu-only-build
+    when: [cpu-build]
+    unless: [other-gpu]
+    says:
+      - &disabled CUDA is not available, disabling CUDA profiling
+      - &only-cpu '{<ProfilerActivity.CPU: 0>}'
+      - &no-activities No activities specified for
+      - 'Build settings:'
 
   - cause: no-cuda-device
     unless: [cpu-only-build, driver-too-old]
-    says: ['CUDA is not available, disabling CUDA profiling']
+    says: [*disabled]
+
+  - cause: no-cuda-device
+    when: [gpu-hidden]
+    unless: [cpu-only-build, driver-too-old]
+    says: &no-cuda-activity [*only-cpu, *no-activities]
 
   - cause: built-without-cupti
     unless: &not-the-build
@@ -457,28 +520,25 @@ rules:
       - cuda-not-detected
       - cpu-only-build
       - kineto-not-built
+      - no-cuda-device
     says:
       - CUPTI tracing is not available
       - Legacy CUDA profiling requires use_cpu=True
+      - No activities specified for Kineto profiler
 
   - cause: built-without-cupti
     when: [gpu-visible]
     unless: *not-the-build
-    says: &only-cpu ['{<ProfilerActivity.CPU: 0>}', '{ProfilerActivity.CPU}']
+    says: *no-cuda-activity
 
-  - cause: no-cuda-device
-    when: [gpu-hidden]
+  - cause: built-without-cupti
+    when: [no-cupti-flag]
     unless: *not-the-build
-    says: *only-cpu
-
-  - candidates: [built-without-cupti, no-cuda-device, cpu-only-build]
-    unless: *not-the-build
-    says: *only-cpu
-    check: *verify
+    says: *no-cuda-activity
 
   - candidates: [built-without-cupti, no-cuda-device, cpu-only-build]
     unless: *not-the-build
-    says: [No activities specified for Kineto profiler, No activities specified for the profiler]
+    says: *no-cuda-activity
     check: *verify
 
   # Signs that are too weak to stand beside anything above
@@ -490,24 +550,54 @@ rules:
 
   - candidates: [no-gpu-work, records-out-of-range]
     last_resort: true
-    says: *empty
+    says: [*empty, 'kineto events: {count} vs. 0 reassociated']
     check: *verify
 
-  - cause: built-without-cupti
+  - candidates: [records-out-of-range]
     last_resort: true
-    unless: [other-gpu, cupti-found]
-    says: [-DLIBKINETO_NOCUPTI -, -DLIBKINETO_NOCUPTI=ON]
+    says: *dropped
+    check: explain the trace. A schedule's warm-up drops some records too, and that does no harm.
+
+  - candidates: [cupti-not-found-at-configure, library-shadowing]
+    last_resort: true
+    says: [undefined reference to `cupti, unresolved external symbol cupti]
+    check: see whether the link command names libcupti, and whether that copy is the toolkit's own.
+
+  - candidates: [library-shadowing]
+    last_resort: true
+    says: ['/torch/lib/lib%.so: undefined symbol: _Z']
+    check: run `ldd` on the library that the line names, and look for a libc10 or libtorch from elsewhere.
+
+  - candidates: [numpy2-incompatible]
+    last_resort: true
+    says: ['RuntimeError: Numpy is not available', 'FAILED: * tensor_numpy.cpp.o']
+    check: run `python -m pip show numpy torch`.
+
+  - candidates: [windows-path-too-long]
+    last_resort: true
+    says: [(see CMAKE_OBJECT_PATH_MAX), The command line is too long, The input line is too long]
+    check: see whether the build failed; CMake's warning alone is harmless.
+
+  - candidates: [nvcc-libstdcxx-incompatible]
+    last_resort: true
+    says: ['/include/c++/{gcc}/%({row}): error', '/include/c++/{gcc}/bits/%({row}): error']
+    check: compare the compiler with the toolkit, with `torch-buildkit doctor`.
 
   - candidates: [compiler-oom]
     last_resort: true
-    says: *killed
-    check: &memory look for "Out of memory" in `sudo dmesg -T`, or build again with MAX_JOBS=1.
+    says: ['{pid} Killed', '] Error 137', 'exit code: 137', 'exit status 137', 'OOMKilled: true', 'Signals.SIGKILL: 9']
+    check: *memory
+
+  - candidates: [disk-full]
+    last_resort: true
+    says: ['fatal : Could not write file', 'fatal : Could not open output file', 'LNK1201: error writing to program database']
+    check: see whether the folder of the file that the line names is full, or not writable.
 
   - candidates: [compiler-oom, disk-full]
     last_resort: true
     says:
       - died due to signal
-      - died with status 0xC0000005
+      - died with status 0xC0000
       - 'internal compiler error: Segmentation fault'
       - 'internal compiler error: Bus error'
     check: &resources look for "Out of memory" in `sudo dmesg -T`, and run `df -h . /tmp`.
@@ -515,7 +605,7 @@ rules:
   - candidates: [compiler-oom, disk-full]
     last_resort: true
     unless: [compiler-spoke]
-    says: ['FAILED: *.cu.o$', 'FAILED: *.cpp.o$']
+    says: ['FAILED: *.cu.o$', 'FAILED: *.cpp.o$', 'FAILED: *.cu.obj$']
     check: *resources
 
   - candidates: [static-cupti-breaks-exceptions, uncaught-exception]
@@ -524,6 +614,11 @@ rules:
     check: >-
       run python -c "import torch; torch.ones(2) @ torch.ones(3)". A RuntimeError means that exceptions work;
       an abort means that the build broke them.
+
+  - cause: built-without-cupti
+    last_resort: true
+    unless: [other-gpu, cupti-found]
+    says: *no-cupti-flag
 
   - candidates: [stale-cmake-cache]
     last_resort: true

@@ -2,16 +2,19 @@
 
 Text and phrases are compared squeezed: in lower case, without spaces, quotes or bytes outside ASCII. A line
 may break anywhere in a phrase. So wrapping, padding, locale and encoding make no difference. In a phrase,
-`*` is a short gap, `{name}` is a number to keep, and `^` and `$` are the ends of a line.
+`*` is a short gap, `%` the rest of a name, `{name}` a number above zero to keep, and `^` and `$` are the ends
+of a line.
 
-One Aho-Corasick pass looks for a literal clue to each phrase; a regular expression runs only where its clue is.
+One Aho-Corasick pass looks for a literal clue to each phrase; its regular expression runs only near a clue.
 """
 
 from __future__ import annotations
 
 import re
+from collections import deque
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import filterfalse, islice
 from typing import Container, Iterable, Iterator
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
@@ -23,19 +26,20 @@ SHORTEST_HALF = 14
 
 _LOWER = bytes(range(256)).lower()
 _IGNORED = b" \t\r\0'\"`" + bytes(range(128, 256))
-_WILDCARD = re.compile(r"(\*|^\^|\$$|\{[a-z]+\})")
-_GAP = rb"[^\n]{0,240}?(?:\n[^\n]{0,120}?)?"
+_WILDCARD = re.compile(r"([*%]|^\^|\$$|\{[a-z]+\})")
+_WILDCARDS = {"*": rb"[^\n]{0,240}?(?:\n[^\n]{0,120}?)?", "%": rb"[\w.*\n]{0,80}?", "^": b"^", "$": b"$"}
+_BREAK = rb"\n{0,2}"
 _COLOUR = re.compile(rb"\x1b(?:\[[0-9;?]*[A-Za-z]|\(B)")
 #: What CI services, `docker build`, Compose, launchers and e-mail put before each line.
 _PREFIX = re.compile(
     rb"""\n(?:[ \t]*(?:
         \[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.,]*(?:Z|[+-]\d\d:?\d\d)?\]?
-      | \#\d+[ ](?:\d+\.\d+)? | \d+\.\d+[ ] | \[[\w .:-]{1,30}\]:? | [\w.-]{1,40}[ ]+\|[ ] | \d*>
+      | \#\d+[ ](?:\d+\.\d+)? | (?=[\d.]{5})\d+\.\d+[ ] | \[\w{1,20}\]:? | [\w.-]{1,40}[ ]+\|[ ] | \d*>
     ))+""",
     re.VERBOSE,
 )
-#: A line of CMake source, as in a patch, quotes a message without printing it.
-_QUOTED = re.compile(rb"message\((?:status|warning|fatal_error|info)")
+#: Source in a patch or a traceback quotes a message without printing it; TP_USE_CUDA is not USE_CUDA.
+_QUOTED = re.compile(rb"message\((?:status|warning|fatal_error|info)|torch_check\(|raise\w+error\($|_$")
 
 
 def _squeeze(text: bytes) -> bytes:
@@ -67,10 +71,11 @@ class Phrase:
             if index % 2 == 0:
                 pieces += [re.escape(bytes([byte])) for byte in _squeeze(part.encode())]
             elif part.startswith("{"):
-                pieces.append(rb"(?P<%b>\d{1,9}(?:\.\d{1,9}){0,3})" % part[1:-1].encode())
+                pieces.append(rb"(?P<%b>[1-9]\d{0,9}(?:\.\d{1,9}){0,3})" % part[1:-1].encode())
             else:
-                pieces.append({"*": _GAP, "^": b"^", "$": b"$"}[part])
-        return re.compile(rb"\n?".join(pieces).replace(rb"^\n?", b"^").replace(rb"\n?$", b"$"), re.MULTILINE)
+                pieces.append(_WILDCARDS[part])
+        pattern = _BREAK.join(pieces).replace(b"^" + _BREAK, b"^").replace(_BREAK + b"$", b"$")
+        return re.compile(pattern, re.MULTILINE)
 
 
 class Scanner:
@@ -97,12 +102,11 @@ class Scanner:
             }
             if not wanted:
                 continue
-            bare = _PREFIX.sub(b"\n", b"\n" + window)[1:]
+            bare = _bare(window)
             squeezed = _squeeze(bare)
             for phrase in wanted:
-                matches = [match for match in phrase.pattern.finditer(squeezed) if not _is_quoted(match)]
-                if matches:
-                    match = matches[-1 if phrase.text in self._latest else 0]
+                matches = filterfalse(_is_quoted, phrase.pattern.finditer(squeezed))
+                for match in deque(matches, maxlen=1) if phrase.text in self._latest else islice(matches, 1):
                     seen[phrase.text] = _sighting(match, bare, first_line)
         return seen
 
@@ -121,12 +125,15 @@ def _windows(blocks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
                 line += text.count(b"\n", 0, start)
                 text = text[start:]
             text += block[offset : offset + WINDOW]
-    yield line, _plain(text)
+    # A prefix can split a short clue. Stripping is slow, so only the end, where most failures are, gets it.
+    yield line, _bare(_plain(text))
+
+
+def _bare(text: bytes) -> bytes:
+    return _PREFIX.sub(b"\n", b"\n" + text)[1:]
 
 
 def _plain(text: bytes) -> bytes:
-    if b"\n" not in text:
-        text = text.replace(b"\r", b"\n")
     return _COLOUR.sub(b"", text) if b"\x1b" in text else text
 
 

@@ -45,7 +45,7 @@ class Rulebook:
         self._scanner = Scanner(texts, latest)
 
     def judge(self, blocks: Iterable[bytes], platform: str | None, whole: bool = True) -> list[Finding]:
-        """Certain findings in the catalogue's order, then candidates. Only a `whole` text has last resorts."""
+        """Certain findings in the catalogue's order, then candidates. Last resorts need a `whole` text."""
         seen = self._scanner.scan(blocks)
         if not seen:
             return []

@@ -48,7 +48,11 @@ def read_text(source: Path | BinaryIO) -> Iterator[bytes]:
                 blocks = (text.encode() for text in codecs.iterdecode(blocks, encoding, errors="replace"))
             head = next(blocks, b"")
             _require_text(head, name)
-            yield head[len(codecs.BOM_UTF8) :] if head.startswith(codecs.BOM_UTF8) else head
+            blocks = chain(
+                [head[len(codecs.BOM_UTF8) :] if head.startswith(codecs.BOM_UTF8) else head], blocks
+            )
+            if b"\r" in head and b"\n" not in head:
+                blocks = (block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") for block in blocks)
             yield from blocks
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise BadInput(

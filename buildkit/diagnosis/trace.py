@@ -15,7 +15,8 @@ KERNELS = ("kernel",)
 COPIES = ("gpu_memcpy", "memcpy")
 CALLS = ("cuda_runtime", "cuda_driver", "runtime")
 OPERATORS = ("cpu_op", "operator")
-_START = re.compile(rb'\s*(?:\{\s*"|\[\s*\{\s*")')
+#: A pasted trace may come after a code fence or a comment.
+_START = re.compile(rb'\s*(?:(?:```|//|#).*\n\s*)?(?:\{\s*"|\[\s*\{\s*")')
 _KEY = re.compile(rb'"(?:traceEvents|deviceProperties|ph)"\s*:')
 _AGAIN = "Export it again, and let the process end before copying the file."
 
@@ -78,9 +79,9 @@ def require_whole(blocks: Iterable[bytes]) -> Iterator[bytes]:
     """Pass a trace through, and refuse it if it is cut: kernels come last, so their absence would mislead."""
     depth, end = 0, b""
     for block in blocks:
-        depth += block.count(b"[") - block.count(b"]")
-        end = (end + block[-4096:]).rstrip()[-4096:]
+        depth += block.count(b"{") - block.count(b"}")
+        end = (end + block[-4096:]).rstrip(b" \t\r\n`")[-4096:]
         yield block
-    # A name may hold a lone bracket, so the close of the event list counts as well.
-    if not end.endswith((b"}", b"]")) or (depth > 0 and not re.search(rb"\}\s*\]", end)):
-        raise BadInput(f"The trace is cut short, so it cannot show whether kernels were recorded. {_AGAIN}")
+    # A name may hold a lone brace, so the close of the event list counts as well.
+    if not end.endswith((b"}", b"]")) or (depth > 0 and not re.search(rb"\}\s*\][^\[{]*\}$", end)):
+        raise BadInput(f"The trace is cut short. {_AGAIN}")
