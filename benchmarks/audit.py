@@ -51,9 +51,7 @@ def main(wheel: str, url: str | None = None) -> None:
 
         with RemoteFile(url) as remote:
             read_wheel(remote)
-        print(
-            f"remote audit: {remote.fetched / 1e6:.0f} MB read, {remote.fetched / remote.size:.0%} of the file"
-        )
+        print(f"remote audit: {remote.fetched / 1e6:.0f} MB read ({remote.fetched / remote.size:.0%})")
 
 
 if __name__ == "__main__":

@@ -10,17 +10,18 @@ import time
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generator
+from typing import TYPE_CHECKING, Any, Generator
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-import requests
-import urllib3
 from filelock import FileLock
 
 from buildkit import files
 from buildkit.errors import SourceFailed
 from buildkit.events import SILENT, Reporter
+
+if TYPE_CHECKING:  # Slow to import, and local files never need it.
+    import requests
 
 TIMEOUT_SECONDS = (15.0, 120.0)  # To connect; between bytes, for a proxy may fetch a whole wheel first.
 PAUSE_SECONDS = (0.5, 1.0, 2.0, 4.0, 8.0)  # Before each retry. Progress starts the count again.
@@ -72,6 +73,8 @@ class _Resource:
     """One URL. It remembers the size and version first seen, so that pieces of two files never mix."""
 
     def __init__(self, url: str, access: Access) -> None:
+        import requests
+
         self.url = self.final_url = url
         self.access = access
         self.size: int | None = None
@@ -81,6 +84,9 @@ class _Resource:
 
     def read(self, start: int = 0, stop: int | None = None) -> Generator[bytes, None, None]:
         """Yield the bytes from `start` to `stop`, picking up after a failure where it struck."""
+        import requests
+        import urllib3
+
         failures = 0
         while True:
             pause = 0.0

@@ -78,8 +78,8 @@ def loaded_libraries() -> List[str]:
             paths = {line.split(None, 5)[-1].strip() for line in maps}
     else:
         return []
-    wanted = re.compile(r"(lib)?(cupti|cuda|cudart|nvcuda)(64)?[-_.].*(?<!\.py)$", re.I)
-    return sorted(p for p in paths if wanted.match(os.path.basename(p)) and "site-packages/cuda/" not in p)
+    wanted = re.compile(r"lib(cupti|cuda|cudart)(-\w+)?\.so|(cupti|nvcuda|cudart)[\d_.]*\.dll", re.I)
+    return sorted(path for path in paths if wanted.match(os.path.basename(path)))
 
 
 def work(torch: Any, gpu: bool) -> None:

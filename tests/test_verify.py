@@ -124,6 +124,23 @@ def test_cupti_that_cannot_load(tmp_path, monkeypatch, complaint):
     assert (result.verdict, causes(result)) == ("broken", ["libcupti-not-found"])
 
 
+def test_foreign_cupti_is_reported_and_suspected(gpu, drivers, site, tmp_path, monkeypatch):
+    stranger = shutil.copy(drivers / "libcuda.so.1", str(tmp_path / "libcupti.so.12"))
+    monkeypatch.setenv("LD_PRELOAD", stranger)
+    monkeypatch.setenv("FAKE_TORCH", "gpu no-kernels")
+    result = verify_install(site)
+    assert (result.loaded, causes(result)) == ((stranger,), ["library-shadowing", "trace-incomplete"])
+
+
+def test_environment_from_another_machine_is_still_read(gpu, tmp_path):
+    unpack(tmp_path / "venv/lib/python3.8/site-packages", runnable())
+    python = unpack(tmp_path / "venv", {"bin/python": elf(machine=0)}) / "bin/python"
+    python.chmod(0o755)
+    assert verify_install(tmp_path / "venv").reason == "its Python does not run on this machine"
+    with pytest.raises(BadInput, match="Cannot run"):
+        verify_install(python)
+
+
 def test_build_without_cupti_keeps_its_cause_on_a_gpu(gpu, tmp_path, monkeypatch):
     monkeypatch.setenv("FAKE_TORCH", "gpu no-kernels")
     result = verify_install(unpack(tmp_path / "site", runnable(elf(KINETO, machine=NATIVE))))

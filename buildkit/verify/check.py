@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import re
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -16,7 +16,7 @@ from buildkit.events import Reporter
 from buildkit.process import Machine
 from buildkit.verify import smoke
 from buildkit.verify.targets import Wheel, find_interpreter
-from buildkit.verify.verdict import OTHER_GPUS, Result, judge_facts, judge_run, misfit, without_gpu
+from buildkit.verify.verdict import OTHER_GPUS, Result, judge_facts, judge_run, misfit, not_run, without_gpu
 from buildkit.wheel.facts import Facts
 from buildkit.wheel.install import find_package, read_install
 
@@ -77,9 +77,14 @@ class Check:
         package = find_package(Path(os.path.expanduser(env))) if env else None
         search: list[Path] = []
         if command and not (package and self.static):
-            python = self.describe(command)
-            package = package or (Path(python.torch) if python.torch else None)
-            search = [Path(entry) for entry in python.path]
+            try:
+                python = self.describe(command)
+            except NotReady as error:
+                if not package:
+                    raise BadInput(str(error)) from None
+            else:
+                package = package or (Path(python.torch) if python.torch else None)
+                search = [Path(entry) for entry in python.path]
         if package is None or not (package / "version.py").is_file():
             raise BadInput(f"{target} has no PyTorch. Name another with --env, or a wheel with --wheel.")
         try:
@@ -89,7 +94,12 @@ class Check:
         result = judge_facts(target, facts)
         if not self._worth_running(result):
             return result
-        python = self.describe(command or find_interpreter(None) or sys.executable)
+        try:
+            python = self.describe(command or shutil.which("python") or sys.executable)
+        except NotReady:  # An environment copied from another machine.
+            if self.always_run:
+                raise
+            return not_run(result, "its Python does not run on this machine")
         if skipped := self._skipped(result, facts, python, _wheel_name(package)):
             return skipped
         self.reporter.note(f"Running the smoke test with {python.command}")
@@ -106,7 +116,7 @@ class Check:
         if why := misfit(facts, python, name):
             if self.always_run:
                 raise NotReady(f"Cannot run {result.target}: {why}.")
-            return result if result.verdict == "broken" else dataclasses.replace(result, reason=why)
+            return not_run(result, why)
         return None if python.gpus or self.always_run else without_gpu(result, python)
 
     def describe(self, command: str) -> smoke.Python:

@@ -16,7 +16,8 @@ from buildkit.process import Machine
 
 DESCRIBE_SECONDS = 120
 PROBE_SECONDS = 600  # A first CUDA call on a Jetson, or one that compiles PTX, takes minutes.
-#: With these in force, pip would install somewhere other than the new environment.
+MANYLINUX_PIP = "pip>=20.3,<22"  # Knows every manylinux tag, and still runs on Python 3.6.
+#: A `user = true` in pip's settings would install outside the new environment.
 PIP_IN_PLACE = {"PIP_USER": "0", "PIP_NO_INPUT": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
 
 
@@ -76,11 +77,14 @@ def install(wheel: Path, python: Python, machine: Machine, venv: Path, env: Mapp
         return machine.run(argv, cwd=venv, env=env)
 
     ended = pip(machine.path(wheel))
-    if ended.code and tuple(python.version) < (3, 10) and not pip("--upgrade", "pip").code:
+    if ended.code and tuple(python.version) < (3, 10) and not pip(MANYLINUX_PIP).code:
         ended = pip(machine.path(wheel))  # The pip that came with an old Python lacks newer manylinux tags.
     if ended.code:
-        full = re.search("No space left|quota exceeded", ended.output)
-        step = "Free some disk space" if full else "Check that pip's index has its dependencies"
+        step = "Check that pip's index has its dependencies"
+        if re.search("No space left|quota exceeded", ended.output):
+            step = f"Free some disk space for {venv.parent}"
+        elif re.search(r"\(constraint\) torch\b|constraints for 'torch'", ended.output):
+            step = "pip's constraints exclude it: set PIP_CONSTRAINT to a file that leaves torch out"
         raise NotReady(redact(f"pip cannot install {wheel.name}. {step}, then try again.\n{ended.tail()}"))
     return inner
 

@@ -127,12 +127,15 @@ def misfit(facts: Facts, python: Python, wheel_name: str | None = None) -> str |
     return None
 
 
+def not_run(result: Result, why: str) -> Result:
+    """Say why nothing was traced, unless the files have already decided."""
+    return result if result.verdict == "broken" else dataclasses.replace(result, reason=why)
+
+
 def without_gpu(result: Result, python: Python) -> Result:
     """Say why there is no GPU. A driver that offers none is worth a finding; a machine without one is not."""
-    if result.verdict == "broken":
-        return result
-    if not python.driver_error:
-        return dataclasses.replace(result, reason="there is no GPU on this machine")
+    if result.verdict == "broken" or not python.driver_error:
+        return not_run(result, "there is no GPU on this machine")
     found = finding("no-cuda-device", python.driver_error, platform=_platform(python))
     return dataclasses.replace(result, reason="no GPU is visible", findings=(*result.findings, found))
 

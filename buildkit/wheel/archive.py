@@ -8,7 +8,6 @@ import zipfile
 from typing import Any, BinaryIO, Iterator, cast
 
 from buildkit.errors import BadInput
-from buildkit.files import CHUNK
 
 try:
     from isal import isal_zlib as zlib
@@ -21,7 +20,9 @@ LARGEST_MEMBER = 16 << 30
 LARGEST_TEXT = 4 << 20
 HIGHEST_RATIO = 200  # For members over FREE_SIZE. PyTorch's libraries shrink about fivefold.
 FREE_SIZE = 256 << 20
+CHUNK = 1 << 18  # Small enough to stay in the processor's cache for the checksum and the search.
 LOCAL_HEADER = struct.Struct("<4s22xHH")
+ROOTED = re.compile(r"[/\\]|[A-Za-z]:")
 AGAIN = "Download or build it again."
 
 
@@ -54,7 +55,7 @@ class Archive:
             raise BadInput(f"it {what}. {AGAIN}") from None
         self._size = file.seek(0, 2)
         for name, member in self.members.items():
-            if re.search(r"^[/\\]|^[A-Za-z]:|(^|[/\\])\.\.($|[/\\])", name):
+            if ROOTED.match(name) or (".." in name and ".." in name.replace("\\", "/").split("/")):
                 raise BadInput(f"the member {name!r} would leave its folder. Do not install it.")
             if member.file_size > min(LARGEST_MEMBER, max(FREE_SIZE, member.compress_size * HIGHEST_RATIO)):
                 sizes = f"{member.compress_size:,} bytes to {member.file_size:,}"
@@ -92,7 +93,7 @@ class Archive:
         _, name_size, extra_size = LOCAL_HEADER.unpack(self._file.read(LOCAL_HEADER.size))
         self._file.seek(name_size + extra_size, 1)
         left = member.compress_size
-        while chunk := self._file.read(min(left, CHUNK // 4)):
+        while chunk := self._file.read(min(left, CHUNK // 8)):
             left -= len(chunk)
             yield chunk
 

@@ -21,6 +21,9 @@ from buildkit.wheel.scan import CUPTI_CALL, CUPTI_ITSELF, CUPTI_SYMBOL, KINETO, 
 #: The library with the profiler in it: since 1.5, then in ever older layouts.
 CORE_LIBRARIES = ("torch_cpu", "torch", "caffe2", "ATen")
 CUPTI_LIBRARY = re.compile(r"libcupti(-[0-9a-f]+)?\.so[.\d]*|cupti(64)?[_.\d]*(-[0-9a-f]+)?\.dll", re.I)
+#: A wheel may put its package here, instead of at the top.
+DATA_FOLDER = re.compile(r"^[^/]+\.data/(pure|plat)lib/")
+METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
 #: For each system: sys_platform, platform_system, os_name and its own names for machines.
 MARKER_VALUES = {
     "linux": ("linux", "Linux", "posix", {}),
@@ -51,8 +54,7 @@ class Facts:
 
 def read_wheel(file: BinaryIO, reporter: Reporter = SILENT) -> Facts:
     archive = Archive(file)
-    # A wheel may put its package in NAME.data/purelib.
-    names = {re.sub(r"^[^/]+\.data/(pure|plat)lib/", "", name): name for name in archive.members}
+    names = {DATA_FOLDER.sub("", name): name for name in archive.members}
     if "torch/version.py" not in names:
         raise NotTorch("it is not PyTorch: it has no torch/version.py. Name a wheel of torch itself.")
     libraries = [name for name in names if name.startswith("torch/lib/")]
@@ -67,7 +69,7 @@ def read_wheel(file: BinaryIO, reporter: Reporter = SILENT) -> Facts:
             reporter.progress("read", done, archive.members[names[core]].file_size)
             yield chunk
 
-    metadata = next((names[name] for name in names if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)), None)
+    metadata = next((names[name] for name in names if METADATA.fullmatch(name)), None)
     version_py = archive.text(names["torch/version.py"])
     facts = gather(version_py, archive.text(metadata) if metadata else "", core, chunks, names)
     return replace(facts, unreachable=_out_of_reach(facts))

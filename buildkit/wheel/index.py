@@ -28,6 +28,7 @@ MACHINES = {
     "x86_64": "x86[-_]64|amd64|x64",
     "ppc64le": "ppc64le",
     "s390x": "s390x",
+    "armv7l": "armv7",
     "i686": "i686|win32",
 }
 

@@ -6,6 +6,8 @@ import io
 from collections import deque
 from typing import Any, BinaryIO, Callable, Iterator, cast
 
+from ahocorasick_rs import BytesAhoCorasick
+
 from buildkit.wheel.binary import CorruptBinary, Linkage, read_linkage
 
 KINETO = (b"-DUSE_KINETO", b"KINETO_CONFIG")
@@ -15,8 +17,9 @@ CUPTI_SYMBOL = b"cuptiActivityRegisterCallbacks\0"
 #: From CUPTI's own table of error names, which survives `strip`.
 CUPTI_ITSELF = b"CUPTI_ERROR_NOT_INITIALIZED\0"
 
-#: Searching costs as much as inflating, so marks are looked for only where a part they share is found.
-MARKS = {b"KINETO": KINETO, CUPTI_CALL[:-1]: (CUPTI_CALL, CUPTI_SYMBOL), CUPTI_ITSELF: (CUPTI_ITSELF,)}
+MARKS = (*KINETO, CUPTI_CALL, CUPTI_SYMBOL, CUPTI_ITSELF)
+#: A part of every mark. These start with bytes that are rare in machine code, which makes the search fast.
+CLUES = BytesAhoCorasick([b"KINETO", b"RegisterCallbacks", b"R_NOT_INITIALIZED"])
 OVERLAP = len(CUPTI_CALL)
 #: A linker leaves the string table near the start, and patchelf moves it to the end. Both stay at hand.
 KEPT_HEAD = 24 << 20
@@ -61,9 +64,8 @@ class _Stream(io.RawIOBase):
             self._tail.popleft()
         if not self.scanned:
             for data in (self._edge + chunk[:OVERLAP], chunk):
-                for shared, marks in MARKS.items():
-                    if shared in data:
-                        self.found.update(mark for mark in marks if mark in data)
+                if CLUES.find_matches_as_indexes(data):
+                    self.found.update(mark for mark in MARKS if mark in data)
             self._edge = (self._edge + chunk[-OVERLAP:])[-OVERLAP:]
         return True
 
