@@ -58,7 +58,7 @@ def apply_patches(patches: list[Patch], source: Path, originals: Path) -> None:
     kept, absent = originals / "files", originals / "absent"
     names = {name for patch in patches for name in patch.files}
     for folder in (kept, absent):
-        names |= {path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*") if path.is_file()}
+        names |= {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
     for name in names:
         if not (kept / name).exists() and not (absent / name).exists():
             if (source / name).exists():

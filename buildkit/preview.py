@@ -12,7 +12,7 @@ from buildkit.host.toolchain import Toolchain
 from buildkit.patches import select_patches
 from buildkit.plan import make_plan
 from buildkit.recipe import Recipe
-from buildkit.record import without_secrets
+from buildkit.secrets import without_secrets
 from buildkit.workspace import Workspace
 
 

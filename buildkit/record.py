@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Mapping
 
-from buildkit.download import redact
 from buildkit.host.toolchain import Toolchain
 from buildkit.recipe import Recipe
+from buildkit.secrets import without_secrets
 from buildkit.workspace import Stamp
 
 FORMAT = 1
-_SECRET = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|(^|_)KEY(_|$)|(^|_)AUTH(_|$)", re.IGNORECASE)
 
 
 def record_path(wheel: Path) -> Path:
@@ -53,14 +51,3 @@ def tool_version() -> str:
         return metadata.version("torch-buildkit")
     except metadata.PackageNotFoundError:
         return "checkout"
-
-
-def without_secrets(value: Any, name: str = "") -> Any:
-    """JSON data without credentials in URLs, and without values whose names say that they are secret."""
-    if isinstance(value, Mapping):
-        return {key: without_secrets(item, key) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [without_secrets(item, name) for item in value]
-    if isinstance(value, str):
-        return "****" if _SECRET.search(name) else redact(value)
-    return value

@@ -11,9 +11,9 @@ from typing import Any, Iterator, TextIO
 
 from filelock import FileLock, Timeout
 
-from buildkit.download import redact
 from buildkit.errors import BadInput, NotReady
 from buildkit.files import cache_home, digest, write_json
+from buildkit.secrets import hide, secret_values
 
 FORMAT = 1
 STATE = "buildkit-state.json"
@@ -47,6 +47,7 @@ class Workspace:
         self.id = digest(str(self.root))
         self.stamps: dict[str, Stamp] = {}
         self.log_path = self.logs / "check.log"
+        self.secrets = secret_values(os.environ)
         self._log: TextIO | None = None
 
     @contextmanager
@@ -112,4 +113,4 @@ class Workspace:
 
     def log(self, line: str) -> None:
         assert self._log is not None
-        self._log.write(redact(line) + "\n")
+        self._log.write(hide(line, self.secrets) + "\n")

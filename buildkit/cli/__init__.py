@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import sys
 from importlib import metadata
@@ -25,10 +26,8 @@ def name_bare_words(argv: list[str]) -> list[str]:
     """Give bare paths their flag. invoke would take them for further tasks."""
     if not argv or argv[0] not in BARE_WORD_FLAGS:
         return argv
-    arguments = namespace[argv[0]].get_arguments()
-    with_value = {
-        "--" + argument.names[0].replace("_", "-") for argument in arguments if argument.takes_value
-    }
+    parameters = inspect.signature(namespace[argv[0]].body).parameters.values()
+    with_value = {"--" + flag.name.replace("_", "-") for flag in parameters if flag.default is not False}
     named = argv[:1]
     for word in argv[1:]:
         bare = (word == "-" or not word.startswith("-")) and named[-1] not in with_value

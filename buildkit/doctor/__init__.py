@@ -58,7 +58,9 @@ def examine(
             toolchain = check_toolchain(report, recipe, survey_toolchain(recipe, machine))
         except NotReady as error:
             fix = "Name Python 3.6 or newer with --set python=PATH."
-            fix += f" If the message is {engine.name}'s, make `{engine.name} run` work first." if engine else ""
+            fix += (
+                f" If the message is {engine.name}'s, make `{engine.name} run` work first." if engine else ""
+            )
             report.problem("python-does-not-run", str(error), fix)
     check_tracing(report, recipe, driver)
     return Examination(report, driver, engine, toolchain)

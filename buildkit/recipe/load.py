@@ -148,5 +148,5 @@ def _where(origins: Origins, key: Key) -> str:
 
 
 def _nearest(word: str, known: list[str]) -> str:
-    close = difflib.get_close_matches(word.lower(), known, n=1)
+    close = difflib.get_close_matches(word.lower(), known, n=1, cutoff=0.45)
     return f" Did you mean '{close[0]}'?" if close else ""

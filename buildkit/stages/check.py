@@ -14,6 +14,7 @@ from buildkit.files import remove_tree
 from buildkit.plan import clean_environment, make_plan
 from buildkit.process import Machine
 from buildkit.recipe import Recipe
+from buildkit.secrets import secret_values
 from buildkit.stages.job import Job
 from buildkit.workspace import Workspace
 
@@ -21,6 +22,7 @@ IN_CONTAINER = "in-container"
 
 
 def check(recipe: Recipe, workspace: Workspace, out: Path, container: bool, reporter: Reporter) -> Job:
+    workspace.secrets += secret_values(recipe.env, recipe.cmake)
     _clear_leftovers(workspace, container, reporter)
 
     def make_image(engine: Engine) -> None:

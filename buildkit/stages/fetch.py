@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from buildkit.errors import SourceFailed
@@ -45,6 +46,7 @@ def damage(job: Job) -> str | None:
 
 def run(job: Job) -> Data:
     output = fetch_source(job)
+    _check_version(job)
     make_environment(job)
     return output
 
@@ -74,6 +76,17 @@ def fetch_source(job: Job) -> Data:
         fetch_debian(source, job, workspace.temp / "unpack").rename(workspace.source)
     write_text(workspace.source / WHOLE, identity)
     return output
+
+
+def _check_version(job: Job) -> None:
+    """The recipe's version names the wheel and selects the patches, so it must be the source's."""
+    path = job.workspace.source / "version.txt"
+    found = re.match(r"(\d+\.\d+\.)\d+", path.read_text(errors="replace")) if path.is_file() else None
+    # Upstream does not always raise the last number for a patch release.
+    if found and not job.recipe.torch.startswith(found[1]):
+        raise SourceFailed(
+            f"The source is PyTorch {found[0]}, not {job.recipe.torch}. Pass --set torch={found[0]}."
+        )
 
 
 def make_environment(job: Job) -> None:

@@ -33,7 +33,7 @@ class Gate:
             self.success = self.success or line.strip()
         found = match_line(line)
         if found and found.cause in LOSSES:
-            raise self.lost(replace(found, certain=True, line=None))
+            raise self.lost(replace(found, evidence=line.strip(), certain=True, line=None))
 
     def close(self, build: Path) -> str:
         """Judge a configure run that ended well. Returns the line that showed success."""

@@ -9,7 +9,6 @@ from typing import Any, Callable, Dict, Mapping, Sequence
 
 from buildkit.container import Container
 from buildkit.diagnosis import explain
-from buildkit.download import redact
 from buildkit.errors import BuildFailed, BuildkitError
 from buildkit.events import Reporter
 from buildkit.host.facts import Driver
@@ -18,6 +17,7 @@ from buildkit.host.toolchain import Toolchain
 from buildkit.plan import Plan
 from buildkit.process import Machine, OnLine, Result
 from buildkit.recipe import Recipe
+from buildkit.secrets import hide
 from buildkit.workspace import Workspace
 
 Data = Dict[str, Any]
@@ -83,7 +83,7 @@ class Job:
         shown = Result(0, "\n".join(lines[first : first + 10])) if first is not None else result
         message = f"`{shlex.join(argv)[:200]}` ended with code {result.code}:\n{shown.tail()}\n"
         message += f"The whole log is {log}. Once the cause is put right, the same command continues."
-        return error(redact(message), explain(log))
+        return error(hide(message, self.workspace.secrets), explain(log))
 
 
 @dataclass(frozen=True)

@@ -52,11 +52,6 @@ def run(job: Job) -> Data:
     made = list(dist.glob("torch-*.whl"))
     if len(made) != 1:
         raise BuildFailed(f"The wheel command left {len(made)} torch wheels in {dist}. Check build.wheel.")
-    built = Version(made[0].name.split("-")[1])
-    if built.release != Version(recipe.torch).release:
-        raise BuildFailed(
-            f"The source is PyTorch {built}, not {recipe.torch}. Pass --set torch={built.public}."
-        )
     binaries = _read_binaries(made[0])
     files = _cupti_files(job, made[0], binaries)
     requires = [recipe.cupti.requirement] if recipe.cupti.ship == "dependency" else []

@@ -14,6 +14,7 @@ from buildkit.recipe.model import GitSource
 
 #: Seconds to wait before each further try.
 PAUSES = (1, 4)
+_BRANCHES = "+refs/heads/*:refs/remotes/origin/*"
 _OPTIONS = ("core.longpaths=true", "core.autocrlf=false", "http.lowSpeedLimit=1000", "http.lowSpeedTime=60")
 
 
@@ -55,4 +56,9 @@ def fetch_git(source: GitSource, folder: Path, log: OnLine) -> None:
         )
     first_that_works("check out the commit", ("checkout", "--quiet", "--force", "--detach", source.commit))
     update = ("submodule", "update", "--init", "--recursive", "--force", "--jobs=4")
-    first_that_works("fetch the submodules", (*update, "--depth=1"), update)
+    shallow = git(*update, "--depth=1")
+    if "unadvertised object" in shallow.output:  # This server gives a commit only with its whole branch.
+        git("submodule", "foreach", "--recursive", f"git fetch --unshallow origin '{_BRANCHES}' || true")
+        first_that_works("fetch the submodules", update)
+    elif shallow.code:
+        first_that_works("fetch the submodules", (*update, "--depth=1"))
