@@ -1,7 +1,7 @@
 """The smoke test. It runs in the target's Python, so it keeps to 3.6, torch and the standard library.
 
     python probe.py machine FOLDER        Describe this Python and its GPUs. Does not import torch.
-    python probe.py trace FOLDER [SITE]   Profile known work, with the torch in SITE if that is given.
+    python probe.py trace FOLDER [SITES]  Profile known work, with the packages in SITES ahead of all others.
 
 Both write FOLDER/report.json. The probe only gathers; the tool reads the traces and judges.
 """
@@ -16,6 +16,7 @@ import os
 import platform
 import re
 import shutil
+import site
 import sys
 import sysconfig
 import traceback
@@ -78,7 +79,9 @@ def loaded_libraries() -> List[str]:
             paths = {line.split(None, 5)[-1].strip() for line in maps}
     else:
         return []
-    wanted = re.compile(r"lib(cupti|cuda|cudart)(-\w+)?\.so|(cupti|nvcuda|cudart)[\d_.]*\.dll", re.I)
+    wanted = re.compile(
+        r"lib(cupti|cuda|cudart|kineto_cupti)(-\w+)?\.so|(cupti|nvcuda|cudart)[\d_.]*\.dll", re.I
+    )
     return sorted(path for path in paths if wanted.match(os.path.basename(path)))
 
 
@@ -136,7 +139,7 @@ def scenarios(torch: Any, gpu: bool) -> Dict[str, Callable[[str], None]]:
     return found
 
 
-def trace(folder: str, site: str = "") -> None:
+def trace(folder: str, *sites: str) -> None:
     report: Report = {"step": None, "errors": {}, "traces": {}, "loaded": [], "gpu": None}
 
     def step(name: str, action: Callable[[], Any]) -> bool:
@@ -158,8 +161,9 @@ def trace(folder: str, site: str = "") -> None:
         runs.update(scenarios(torch, report["gpu"] is not None))
 
     runs: Dict[str, Callable[[str], None]] = {}
-    if site:
-        sys.path.insert(0, site)
+    sys.path[:0] = sites
+    for path in sites:
+        site.addsitedir(path)  # Runs its .pth files, as it would if Python had started with it.
     if not step("import", lambda: importlib.import_module("torch")):
         return
     torch = sys.modules["torch"]

@@ -40,6 +40,7 @@ def make_record(
         "system_libraries": package["system_libraries"],
         "stages": {name: {"seconds": round(s.seconds, 1), "runs": s.runs} for name, s in stamps.items()},
         "verification": verification,
+        "retrofit": package.get("retrofit"),
         "recipe_name": recipe.name,
         "recipe": recipe.resolved,
     }

@@ -7,7 +7,7 @@ import pytest
 from buildkit.files import PACKAGE
 
 LAYERS = [
-    {"errors", "events", "files", "probe", "survey"},
+    {"errors", "events", "files", "probe", "survey", "companion"},
     {"process", "download", "secrets"},
     {"recipe", "host", "diagnosis", "wheel", "workspace", "patches"},
     {"plan", "record", "container", "preview"},

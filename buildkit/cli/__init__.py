@@ -14,12 +14,13 @@ from buildkit.cli.build import build
 from buildkit.cli.doctor import doctor
 from buildkit.cli.explain import explain
 from buildkit.cli.recipes import recipes
+from buildkit.cli.retrofit import retrofit
 from buildkit.cli.verify import verify
 
-namespace = Collection(build, verify, explain, doctor, recipes)
+namespace = Collection(build, verify, retrofit, explain, doctor, recipes)
 
 #: The flag that a bare word stands for: `torch-buildkit verify dist/*.whl`.
-BARE_WORD_FLAGS = {"verify": "--wheel", "explain": "--log"}
+BARE_WORD_FLAGS = {"verify": "--wheel", "retrofit": "--wheel", "explain": "--log"}
 
 
 def name_bare_words(argv: list[str]) -> list[str]:

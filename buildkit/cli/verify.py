@@ -90,6 +90,7 @@ def format_result(result: Result) -> str:
         ("Kineto", "yes" if result.kineto else "no"),
         ("CUPTI", _cupti(result)),
         ("from", f"{result.provided_by}{provider}" if result.cupti == "shared" else None),
+        ("retrofit", result.retrofit),
         *(("loaded", path) for path in result.loaded),
         ("trace", _trace(result)),
     ]

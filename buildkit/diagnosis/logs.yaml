@@ -381,6 +381,8 @@ rules:
     says:
       - 'libcupti.so.{version}: cannot open shared object'
       - 'libcupti.so: cannot open shared object'
+      - 'libcupti.so.{version}: file too short'
+      - 'libcupti.so.{version}: invalid ELF header'
       - libcupti.so.{version} => not found
       - libcupti.so% not found in the system path
       - libcupti.so.{version}, needed by * not found

@@ -84,7 +84,7 @@ def _check_programs(report: Report, recipe: Recipe, facts: Facts) -> None:
             "missing-program", f"Not on PATH: {', '.join(missing)}.", "Install, or add --container."
         )
     for present, what, suffix in ((python.headers, "C headers", "dev"), (python.venv, "venv module", "venv")):
-        if not present:
+        if not present and not (recipe.kineto_only and suffix == "dev"):
             package = f"python{python.version.rpartition('.')[0]}-{suffix}"
             report.problem(
                 "missing-program", f"{python.path} has no {what}.", f"sudo apt-get install {package}"

@@ -128,6 +128,8 @@ class Recipe:
     container: Image | None
     #: The same as plain data, itself a valid recipe, for records and `recipes --recipe`.
     resolved: Mapping[str, Any]
+    #: Set for a retrofit, which needs less of the machine than PyTorch does.
+    kineto_only: bool = False
 
     @property
     def wheel_version(self) -> str:

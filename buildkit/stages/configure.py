@@ -25,20 +25,23 @@ def damage(job: Job) -> str | None:
 
 
 def run(job: Job) -> Data:
-    workspace = job.workspace
-    # With a cache setup.py skips CMake, and a cache that holds one miss never searches again.
-    cache = workspace.build / "CMakeCache.txt"
-    problem = cache_problem(workspace.build) if cache.exists() else None
+    start_afresh(job)
+    fix = None if job.recipe.cupti.handover else "Remove cupti.handover=false; the same work folder recovers."
+    gate = Gate(job.workspace.log_path, fix)
+    job.run(job.recipe.build.configure, on_line=gate.read)
+    line = gate.close(job.workspace.build)
+    job.reporter.note(f"    gate passed: {line}")
+    return {"gate": line}
+
+
+def start_afresh(job: Job) -> None:
+    """With a cache setup.py skips CMake, and a cache that holds one miss never searches again."""
+    cache = job.workspace.build / "CMakeCache.txt"
+    problem = cache_problem(job.workspace.build) if cache.exists() else None
     if problem:
         job.reporter.note(f"    removing a CMake cache that remembers a miss: {problem.evidence}")
     cache.unlink(missing_ok=True)
-    write_text(workspace.handover, job.plan.handover)
-    fix = None if job.recipe.cupti.handover else "Remove cupti.handover=false; the same work folder recovers."
-    gate = Gate(workspace.log_path, fix)
-    job.run(job.recipe.build.configure, on_line=gate.read)
-    line = gate.close(workspace.build)
-    job.reporter.note(f"    gate passed: {line}")
-    return {"gate": line}
+    write_text(job.workspace.handover, job.plan.handover)
 
 
 STAGE = Stage("configure", inputs, run, damage)

@@ -45,14 +45,14 @@ def damage(job: Job) -> str | None:
 
 
 def run(job: Job) -> Data:
-    output = fetch_source(job)
+    output = fetch_source(job, job.recipe.source)
     _check_version(job)
     make_environment(job)
     return output
 
 
-def fetch_source(job: Job) -> Data:
-    source, workspace = job.recipe.source, job.workspace
+def fetch_source(job: Job, source: Source) -> Data:
+    workspace = job.workspace
     identity = _identity(source)
     output = {"id": identity}
     whole = _says(workspace.source / WHOLE, identity)

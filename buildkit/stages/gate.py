@@ -37,14 +37,17 @@ class Gate:
 
     def close(self, build: Path) -> str:
         """Judge a configure run that ended well. Returns the line that showed success."""
+        if not self.success:
+            raise self.lost(finding(LOSSES[0], "CMake finished without saying that it found CUPTI."))
+        self.check_result(build)
+        return self.success
+
+    def check_result(self, build: Path) -> None:
         problem = cache_problem(build)
         if problem:
             raise self.lost(problem)
-        if not self.success:
-            raise self.lost(finding(LOSSES[0], "CMake finished without saying that it found CUPTI."))
         if not _compiles_with_cupti(build):
             raise self.lost(finding(LOSSES[0], "No compile command in build.ninja has -DHAS_CUPTI."))
-        return self.success
 
     def lost(self, found: Finding) -> CuptiLost:
         if self.fix and found.cause == LOSSES[0]:

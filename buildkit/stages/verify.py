@@ -12,7 +12,7 @@ from buildkit.container import Container
 from buildkit.files import remove_tree
 from buildkit.process import Machine
 from buildkit.stages.job import Data, Job, Stage
-from buildkit.verify import verify_wheel
+from buildkit.verify import Result, verify_wheel
 
 
 def inputs(job: Job) -> Data:
@@ -22,11 +22,8 @@ def inputs(job: Job) -> Data:
 
 def damage(job: Job) -> str | None:
     verdict = job.output("verify")["verdict"]
-    return (
-        f"the last verdict was {verdict}"
-        if verdict != "traced" and (job.driver.gpus or verdict == "broken")
-        else None
-    )
+    may_improve = verdict == "broken" or (verdict == "unproven" and job.driver.gpus)
+    return f"the last verdict was {verdict}" if may_improve else None
 
 
 def run(job: Job) -> Data:
@@ -43,6 +40,10 @@ def run(job: Job) -> Data:
         always_run=True,
         reporter=job.reporter,
     )
+    return as_row(result)
+
+
+def as_row(result: Result) -> Data:
     row: Data = json.loads(json.dumps(asdict(result), default=str))
     return row
 

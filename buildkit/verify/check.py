@@ -19,6 +19,7 @@ from buildkit.verify.targets import Wheel, find_interpreter
 from buildkit.verify.verdict import OTHER_GPUS, Result, judge_facts, judge_run, misfit, not_run, without_gpu
 from buildkit.wheel.facts import Facts
 from buildkit.wheel.install import find_package, read_install
+from buildkit.wheel.retrofitted import with_companion
 
 
 class Check:
@@ -32,7 +33,10 @@ class Check:
         machine: Machine | None = None,
         scratch: Path | None = None,
         env: Mapping[str, str] | None = None,
+        extra_site: Path | None = None,
     ) -> None:
+        """`extra_site` holds packages to treat as installed beside the target."""
+        self.extra_sites = [extra_site] if extra_site else []
         self.static, self.always_run, self.reporter = static, always_run, reporter
         self.machine, self.env = machine or Machine(), env or {}
         self.scratch = scratch.absolute() if scratch else None
@@ -68,10 +72,12 @@ class Check:
         path = wheel.file(self._downloads(wheel), self.reporter)
         inner = smoke.install(path, python, self.machine, self.temporary / "venv", self.env)
         self.reporter.note("Running the smoke test")
-        run = smoke.run([inner, "-I"], self.machine, self._kept(wheel.name, str(wheel.source)), self.env)
+        kept = self._kept(wheel.name, str(wheel.source))
+        run = smoke.run([inner, "-I"], self.machine, kept, self.env, self.extra_sites)
         return judge_run(result, facts, python, run)
 
-    def install(self, env: str | None) -> Result:
+    def locate(self, env: str | None) -> tuple[str | None, Path, Facts]:
+        """An install's interpreter if it has one, its torch folder, and the facts of torch alone."""
         command = find_interpreter(env)
         target = env or command or ""
         package = find_package(Path(os.path.expanduser(env))) if env else None
@@ -88,10 +94,16 @@ class Check:
         if package is None or not (package / "version.py").is_file():
             raise BadInput(f"{target} has no PyTorch. Name another with --env, or a wheel with --wheel.")
         try:
-            facts = read_install(package, search)
+            return command, package, read_install(package, search)
         except (BadInput, OSError) as error:
             raise BadInput(f"{package}: {error}") from None
-        result = judge_facts(target, facts)
+
+    def install(self, env: str | None) -> Result:
+        command, package, facts = self.locate(env)
+        known = self._pythons.get(command or "")
+        sites = [*self.extra_sites, package.absolute().parent, *map(Path, known.path if known else ())]
+        facts = with_companion(facts, sites)
+        result = judge_facts(env or command or "", facts)
         if not self._worth_running(result):
             return result
         try:
@@ -103,9 +115,10 @@ class Check:
         if skipped := self._skipped(result, facts, python, _wheel_name(package)):
             return skipped
         self.reporter.note(f"Running the smoke test with {python.command}")
-        site = None if python.torch == str(package.absolute()) else package.absolute().parent
+        sites = [] if python.torch == str(package.absolute()) else [package.absolute().parent]
         kept = self._kept(f"torch-{facts.version}", str(package.absolute()))
-        return judge_run(result, facts, python, smoke.run([python.command], self.machine, kept, {}, site))
+        run = smoke.run([python.command], self.machine, kept, {}, [*self.extra_sites, *sites])
+        return judge_run(result, facts, python, run)
 
     def _worth_running(self, result: Result) -> bool:
         can_tell = self.always_run or result.accelerator == "cuda"

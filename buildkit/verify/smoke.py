@@ -90,10 +90,10 @@ def install(wheel: Path, python: Python, machine: Machine, venv: Path, env: Mapp
 
 
 def run(
-    python: Sequence[str], machine: Machine, folder: Path, env: Mapping[str, str], site: Path | None = None
+    python: Sequence[str], machine: Machine, folder: Path, env: Mapping[str, str], sites: Sequence[Path] = ()
 ) -> Run:
     """Run the smoke test. `folder` is made afresh, and keeps the traces and the output."""
-    mode = ["trace", machine.path(site)] if site else ["trace"]
+    mode = ["trace", *map(machine.path, sites)]
     ended, report = _probe(python, mode, machine, folder, env, PROBE_SECONDS)
     files.write_text(folder / "output.log", redact(ended.output) + "\n")
     return Run(folder, ended, **report)

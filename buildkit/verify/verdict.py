@@ -21,6 +21,8 @@ from buildkit.wheel.facts import Facts
 from buildkit.wheel.index import parse_platform
 
 FIRST_WITH_KINETO = (1, 8)
+FIRST_TO_RETROFIT = (1, 13)
+REBUILD = "It is too old to retrofit. Build it again: torch-buildkit build --recipe RECIPE"
 OTHER_GPUS = {
     "rocm": "a ROCm build, which traces AMD GPUs without CUPTI; only CUDA builds are judged",
     "xpu": "an XPU build, which traces Intel GPUs without CUPTI; only CUDA builds are judged",
@@ -49,6 +51,7 @@ class Result:
     trace: str | None = None
     log: str | None = None
     loaded: tuple[str, ...] = ()
+    retrofit: str | None = None  # A companion is `active`, or `stale`.
 
 
 def judge_facts(target: str, facts: Facts) -> Result:
@@ -64,8 +67,10 @@ def judge_facts(target: str, facts: Facts) -> Result:
             causes["torch-too-old"] = f"PyTorch {facts.version} is older than Kineto, which came with 1.8"
         causes["kineto-not-built"] = f"{library} holds no Kineto"
     elif facts.accelerator == "cuda" and facts.cupti == "none":
-        causes["built-without-cupti"] = f"{library} holds Kineto, but none of its calls to CUPTI"
-    findings = [finding(cause, evidence, platform=platform) for cause, evidence in causes.items()]
+        stale = "; the installed companion was made for another build" if facts.companion else ""
+        causes["built-without-cupti"] = f"{library} holds Kineto, but none of its calls to CUPTI{stale}"
+    fixes = {"built-without-cupti": REBUILD} if release < FIRST_TO_RETROFIT else {}
+    findings = [finding(cause, why, platform=platform, fix=fixes.get(cause)) for cause, why in causes.items()]
     if facts.unreachable:
         missing = facts.provided_by == "none"
         findings.append(finding(_not_loaded(facts), facts.unreachable, platform=platform, certain=missing))
@@ -87,6 +92,7 @@ def judge_facts(target: str, facts: Facts) -> Result:
         platform=f"{facts.linkage.system}_{facts.linkage.machine}",
         accelerator=facts.accelerator,
         provider=facts.provider,
+        retrofit=facts.companion,
     )
 
 
@@ -224,7 +230,7 @@ def _stranger(facts: Facts, run: Run) -> str | None:
     """Evidence that the loader took a CUPTI other than the one that came with the install."""
     if facts.provided_by in ("bundled", "dependency"):
         for path in run.loaded:
-            if "cupti" in PurePath(path).name and not re.search(r"-packages[/\\]|/conda", path):
+            if "cupti" in PurePath(path).name and not re.search(r"-packages[/\\]|/conda|_retrofit/", path):
                 return f"{path} was loaded, though this PyTorch brings its own CUPTI"
     return None
 

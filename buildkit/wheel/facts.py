@@ -50,6 +50,8 @@ class Facts:
     provider: str | None  # The file or the requirement that supplies a shared CUPTI.
     #: Why the loader may not find a shared CUPTI.
     unreachable: str | None = None
+    #: A companion from `retrofit` is `active`, or `stale` if it was made for another build.
+    companion: str | None = None
 
 
 def read_wheel(file: BinaryIO, reporter: Reporter = SILENT) -> Facts:

@@ -1,0 +1,49 @@
+"""Kernel tracing for an existing CUDA build, with no rebuild: only Kineto is compiled."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Sequence
+
+from buildkit import pipeline
+from buildkit.errors import Broken, Finding
+from buildkit.events import SILENT, Reporter
+from buildkit.retrofit.recipe import nearest_recipe, retrofit_recipe
+from buildkit.retrofit.stages import Stages
+from buildkit.retrofit.target import read_target
+
+
+def retrofit(
+    wheel: Path | None = None,
+    env: str | None = None,
+    *,
+    recipe: str | None = None,
+    settings: Sequence[str] = (),
+    source: Path | None = None,
+    container: bool = False,
+    workdir: Path | None = None,
+    out: Path = Path("dist"),
+    jobs: int | None = None,
+    force: bool = False,
+    reporter: Reporter = SILENT,
+) -> pipeline.Outcome | None:
+    """Make a companion wheel for a wheel or an install. Returns None if the target already has CUPTI."""
+    target = read_target(wheel, env, reporter)
+    if target.facts.cupti != "none" and not force:
+        return None
+    obstacle = target.obstacle(force)
+    if obstacle:
+        fix = f"Rebuild it: torch-buildkit build --recipe {recipe or nearest_recipe(target)}"
+        raise Broken(
+            f"PyTorch {target.facts.version} cannot be retrofitted.",
+            [Finding("cannot-retrofit", obstacle[0].upper() + obstacle[1:] + ".", fix)],
+        )
+    return pipeline.build(
+        retrofit_recipe(target, recipe, settings, source),
+        container=container,
+        workdir=workdir or pipeline.default_workdir(f"retrofit-{target.fingerprint[:8]}"),
+        out=out,
+        jobs=jobs,
+        reporter=reporter,
+        stages=Stages(target).all(),
+    )

@@ -1,0 +1,140 @@
+"""The stages of a retrofit. They run in the build's pipeline, work folder and container."""
+
+from __future__ import annotations
+
+import shutil
+import zipfile
+from typing import Sequence
+
+from buildkit import companion
+from buildkit.errors import Broken, Finding, SourceFailed
+from buildkit.files import PACKAGE, remove_tree, sha256, write_text
+from buildkit.recipe.model import GitSource
+from buildkit.record import tool_version
+from buildkit.retrofit.match import header_differences, symbol_differences
+from buildkit.retrofit.recipe import find_kineto
+from buildkit.retrofit.target import Target
+from buildkit.retrofit.wheel import write_companion
+from buildkit.stages import configure, fetch, package, verify
+from buildkit.stages.compile import run_compiler
+from buildkit.stages.gate import Gate
+from buildkit.stages.job import Data, Job, Stage
+from buildkit.stages.sources.git import submodule_pin
+from buildkit.verify.check import Check
+from buildkit.verify.targets import Wheel
+from buildkit.wheel.binary import read_linkage
+from buildkit.wheel.exports import parse_nm
+from buildkit.wheel.retrofitted import with_companion
+
+PROJECT = PACKAGE / "retrofit/CMakeLists.txt"
+
+
+class Stages:
+    def __init__(self, target: Target) -> None:
+        assert target.kineto
+        self.target, self.kineto = target, target.kineto
+
+    def all(self) -> Sequence[Stage]:
+        target = self.target
+        built_for = {"target": target.fingerprint, "tool": [tool_version(), sha256(PROJECT)]}
+        place = {"target's place": [str(target.wheel), target.env]}
+        return (
+            Stage("fetch", fetch.inputs, self.fetch, fetch.damage),
+            Stage(
+                "configure",
+                lambda job: {**configure.inputs(job), **built_for},
+                self.configure,
+                configure.damage,
+            ),
+            Stage("compile", lambda job: {}, self.compile),
+            Stage("package", package.inputs, self.package, package.damage),
+            Stage("verify", lambda job: {**verify.inputs(job), **place}, self.verify, verify.damage),
+        )
+
+    def fetch(self, job: Job) -> Data:
+        source = job.recipe.source
+        if isinstance(source, GitSource):
+            pin = submodule_pin(source, "third_party/kineto", job.workspace.temp / "pin", job.workspace.log)
+            source = pin or source
+        output = fetch.fetch_source(job, source)
+        fetch.make_environment(job)
+        return output
+
+    def configure(self, job: Job) -> Data:
+        workspace, path = job.workspace, job.machine.path
+        kineto = find_kineto(workspace.source)
+        if not kineto:
+            raise SourceFailed(
+                "The recipe's source holds no libkineto. Name the target's Kineto with --source."
+            )
+        _refuse("headers", header_differences(self.target.headers or {}, kineto))
+        project = workspace.root / "companion"
+        names = "".join(f"  {name};\n" for name in sorted(self.kineto.functions))
+        write_text(project / "exports.map", f"{{\nglobal:\n{names}local:\n  *;\n}};\n")
+        write_text(project / "CMakeLists.txt", PROJECT.read_text(encoding="utf-8"))
+        configure.start_afresh(job)
+        presets = {
+            "CMAKE_BUILD_TYPE": "Release",
+            "CMAKE_PROJECT_INCLUDE": path(workspace.handover),
+            "KINETO_SOURCE_DIR": path(kineto),
+            "PYTHON_EXECUTABLE": job.plan.python,
+            "TARGET_CXX11_ABI": int(self.kineto.cxx11_abi),
+        }
+        command = ["cmake", "-GNinja", "-S", path(project), "-B", path(workspace.build)]
+        gate = Gate(workspace.log_path)
+        job.run([*command, *(f"-D{name}={value}" for name, value in presets.items())], on_line=gate.read)
+        gate.check_result(workspace.build)
+        return {"headers_compared": len(self.target.headers or {})}
+
+    def compile(self, job: Job) -> Data:
+        run_compiler(job, ["cmake", "--build", "build", "--target", "kineto"])
+        lines: list[str] = []
+        job.run(["nm", "--portability", "--defined-only", "build/libkineto.a"], on_line=lines.append)
+        _refuse("symbols", symbol_differences(self.kineto, parse_nm(lines)))
+        run_compiler(job, ["cmake", "--build", "build", "--target", "kineto_cupti"])
+        return {}
+
+    def package(self, job: Job) -> Data:
+        target, library = self.target, job.workspace.build / companion.LIBRARY
+        cupti = package.copy_cupti(job)
+        manifest = {
+            "format": 1,
+            "torch": target.facts.version,
+            "core": "libtorch_cpu.so",
+            "fingerprint": target.fingerprint,
+            "cupti": cupti.name,
+            "cxx11_abi": self.kineto.cxx11_abi,
+            "kineto_source": job.output("fetch")["id"].partition("path:")[0] or "a local checkout",
+            "headers_compared": job.output("configure")["headers_compared"],
+            "functions_replaced": len(self.kineto.functions),
+        }
+        wheel = write_companion(job.out, target, manifest, [library, cupti])
+        with library.open("rb") as file:
+            needed = sorted(set(read_linkage(file).needed) - {cupti.name})
+        return {**package.describe_wheel(wheel), "system_libraries": needed, "retrofit": manifest}
+
+    def verify(self, job: Job) -> Data:
+        """On the host, where the target lives. The companion is put beside it, and nothing is installed."""
+        scratch = job.workspace.root / "smoke"
+        remove_tree(scratch)
+        with zipfile.ZipFile(job.out / job.output("package")["wheel"]) as wheel:
+            wheel.extractall(scratch / "site")
+        with Check(False, False, job.reporter, scratch=scratch, extra_site=scratch / "site") as check:
+            if self.target.wheel:
+                target = Wheel(self.target.wheel)
+                python = shutil.which(job.recipe.python) or job.recipe.python
+                facts = with_companion(self.target.facts, check.extra_sites, self.target.fingerprint)
+                result = check.wheel(target, facts, python)
+            else:
+                result = check.install(self.target.env)
+        return verify.as_row(result)
+
+
+def _refuse(what: str, differences: list[str]) -> None:
+    if differences:
+        more = [f"and {len(differences) - 5} more"] if differences[5:] else []
+        fix = "Give --source the Kineto that this PyTorch was built with, or rebuild it with `build`."
+        raise Broken(
+            f"This Kineto's {what} are not those of the target. Using it would corrupt memory.",
+            [Finding("kineto-mismatch", "\n".join(differences[:5] + more), fix)],
+        )

@@ -1,0 +1,90 @@
+"""What users do with the profiler, as one JSON line. Run it with any CUDA PyTorch; it needs no cuBLAS."""
+
+import collections
+import hashlib
+import json
+import os
+import statistics
+import sys
+import tempfile
+
+import torch
+from torch.profiler import ProfilerActivity, profile, schedule
+
+BOTH = [ProfilerActivity.CPU, ProfilerActivity.CUDA]
+
+
+def events(profiler):
+    with tempfile.TemporaryDirectory() as folder:
+        profiler.export_chrome_trace(folder + "/trace.json")
+        with open(folder + "/trace.json") as file:
+            return json.load(file)["traceEvents"]
+
+
+def kernels(trace):
+    return [event for event in trace if event.get("cat") == "kernel"]
+
+
+def additions():
+    total = one = torch.ones(1 << 24).cuda()
+    for _ in range(10):
+        total = total + one
+    torch.cuda.synchronize()
+    return total
+
+
+def backward():
+    weights = (torch.arange(1 << 16) / 1000.0).cuda().requires_grad_()
+    loss = (weights.sin() * weights).sum()
+    loss.backward()
+    return hashlib.sha256(repr([loss.item(), weights.grad.tolist()]).encode()).hexdigest()
+
+
+def traced(work=additions, **options):
+    with profile(activities=BOTH, **options) as profiler:
+        work()
+    return events(profiler)
+
+
+def in_child(_):
+    return len(kernels(traced()))
+
+
+def main():
+    additions()
+    first = kernels(traced())
+    cycles = []
+    plan = schedule(wait=1, warmup=1, active=2, repeat=2)
+    with profile(
+        activities=BOTH, schedule=plan, on_trace_ready=lambda p: cycles.append(events(p))
+    ) as profiler:
+        for _ in range(8):
+            additions()
+            profiler.step()
+    detailed = traced(with_stack=True, profile_memory=True, record_shapes=True)
+    plain, results = backward(), []
+    both_ways = traced(lambda: results.append(backward()))
+    loader = torch.utils.data.DataLoader(
+        [0], num_workers=1, collate_fn=in_child, multiprocessing_context="spawn"
+    )
+    forked = torch.utils.data.DataLoader(range(10), batch_size=None, num_workers=2)
+    companion = sys.modules.get("torch_cupti_retrofit")
+    return {
+        "torch": torch.__version__,
+        "companion": bool(companion and companion.active),
+        "names": collections.Counter(kernel["name"].split("std::")[0] for kernel in first),
+        "median_us": statistics.median([kernel["dur"] for kernel in first] or [0]),
+        "repeated": [len(kernels(traced())) for _ in range(3)],
+        "schedule": [len(kernels(cycle)) for cycle in cycles],
+        "detailed": len(kernels(detailed)),
+        "stack": any(os.path.basename(__file__) in event["name"] for event in detailed),
+        "memory": any(event["name"] == "[memory]" for event in detailed),
+        "backward": len(kernels(both_ways)),
+        "results": sorted({plain, *results}),
+        "spawned_worker": list(loader),
+        "beside_forked_workers": len(kernels(traced(lambda: [torch.tensor([n]).cuda() + 1 for n in forked]))),
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(main()))
