@@ -7,6 +7,7 @@ import shutil
 import sys
 import tempfile
 from dataclasses import dataclass, field
+from glob import glob
 from pathlib import Path, PurePosixPath
 from typing import Mapping, Sequence
 
@@ -14,6 +15,7 @@ from buildkit import process
 from buildkit.errors import Finding, NotReady
 from buildkit.events import Reporter
 from buildkit.files import digest, sha256
+from buildkit.host.jetson import find_jetson
 from buildkit.host.mirrors import debian_mirror, pip_settings
 from buildkit.process import Machine, OnLine, Result
 from buildkit.recipe import Recipe
@@ -58,7 +60,7 @@ class Engine:
     def gpu_options(self) -> tuple[str, ...]:
         if self.name == "podman":
             return ("--device", "nvidia.com/gpu=all")
-        return ("--runtime", "nvidia") if Path("/etc/nv_tegra_release").exists() else ("--gpus", "all")
+        return ("--runtime", "nvidia") if find_jetson() else ("--gpus", "all")
 
 
 def find_engine() -> Engine | Finding:
@@ -145,6 +147,13 @@ def build_image(
         build += ["--build-arg", f"BASE_IMAGE={base}", "--file", str(image.dockerfile)]
         build += ["--build-arg", f"PACKAGES={' '.join(image.packages)}"] if image.packages else []
         step("the toolchain image", [*build, "--tag", image_tag(recipe, image), folder])
+
+
+def open_container(engine: Engine, recipe: Recipe, workspace: Workspace | None = None) -> Container:
+    assert recipe.container
+    paths = [path for pattern in recipe.container.host_paths for path in sorted(glob(pattern))]
+    options = tuple(word for path in paths for word in ("--volume", f"{path}:{path}:ro"))
+    return Container(engine, image_tag(recipe, recipe.container), workspace, options)
 
 
 def mounts(workspace: Workspace) -> dict[Path, PurePosixPath]:

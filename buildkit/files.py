@@ -25,6 +25,14 @@ def cache_home() -> Path:
     return Path(base or Path.home() / ".cache") / "torch-buildkit"
 
 
+def read_if_there(path: Path) -> str:
+    """A system file's text, or nothing where this system lacks it."""
+    try:
+        return path.read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return ""
+
+
 def sha256(path: Path) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as file:

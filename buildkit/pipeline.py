@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,6 +49,8 @@ class Outcome:
 
 
 def default_workdir(name: str) -> Path:
+    if os.name == "nt":  # The cache's own path would use up too many of the 260 characters.
+        return Path(os.environ.get("SYSTEMDRIVE", "C:") + "/tb", name)
     return cache_home() / "work" / name
 
 

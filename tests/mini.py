@@ -71,6 +71,7 @@ class Project:
             "platform": {"machine": platform.machine()},
             "source": {"kind": "local", "path": "checkout"},
             "cuda": {"version": "12.4", "home": str(self.cuda), "architectures": ["9.0"]},
+            "toolchain": {"known_limits": False},
             "build": {"system_site_packages": True, "disk_gb": 0.01, "prepare": [["sh", "hook.sh", "patch"]]},
         }
         self.env = {

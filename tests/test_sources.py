@@ -189,3 +189,15 @@ def test_a_debian_source_package(project):
         project.run(until="fetch")
     assert (project.work / "src/first.c").is_file()
     assert reasons(project.run(until="fetch"))["fetch"] == "done already"
+
+
+def test_a_submodules_pin_is_read_without_the_files(upstream, tmp_path, git_config):
+    git_config.write_text(
+        git_config.read_text() + "[uploadpack]\nallowFilter = true\nallowAnySHA1InWant = true\n"
+    )
+    pin = git_source.submodule_pin(upstream, "kineto", tmp_path / "pin", print)
+    assert pin == GitSource(
+        (tmp_path / "kineto").as_uri(), git(tmp_path / "kineto", "rev-parse", "HEAD~"), ""
+    )
+    assert "?" in git(tmp_path / "pin", "rev-list", "--objects", "--missing=print", upstream.commit)
+    assert git_source.submodule_pin(upstream, "state", tmp_path / "pin", print) is None

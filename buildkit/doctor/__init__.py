@@ -6,13 +6,17 @@ import os
 from dataclasses import dataclass
 from typing import Callable
 
-from buildkit.container import Container, Engine, image_tag
+from buildkit.container import Container, Engine, open_container
 from buildkit.doctor.host import check_engine, check_host, check_platform
+from buildkit.doctor.jetson import check_board
 from buildkit.doctor.report import Report
-from buildkit.doctor.toolchain import check_architectures, check_toolchain
+from buildkit.doctor.toolchain import check_architectures, check_toolchain, versions_found
 from buildkit.doctor.tracing import check_tracing
-from buildkit.errors import NotReady
-from buildkit.host.facts import Driver, survey_driver, survey_toolchain
+from buildkit.doctor.versions import check_versions
+from buildkit.errors import Finding, NotReady
+from buildkit.host.facts import Driver, Facts, survey_driver, survey_toolchain
+from buildkit.host.jetson import find_jetson
+from buildkit.host.msvc import msvc_environment
 from buildkit.host.toolchain import Toolchain
 from buildkit.plan import clean_environment
 from buildkit.process import Machine
@@ -26,7 +30,7 @@ __all__ = ["Examination", "Report", "examine", "examine_tracing"]
 class Examination:
     report: Report
     driver: Driver
-    engine: Engine | None
+    machine: Machine | None
     toolchain: Toolchain | None
 
 
@@ -44,23 +48,51 @@ def examine(
     runs_here = check_platform(report, recipe, container)
     check_host(report, recipe, workspace, container)
     check_architectures(report, recipe)
-    engine = check_engine(report, recipe) if container else None
-    machine: Machine | None = None if container else Machine(clean_environment(os.environ))
-    if engine and recipe.container:
-        tag = image_tag(recipe, recipe.container)
-        if make_image and not report.problems and not engine.has_image(tag):
-            make_image(engine)
-        machine = Container(engine, tag) if engine.has_image(tag) else None
-        report.seen["image"] = tag if machine else "not made yet; `build` makes it, then checks its toolchain"
-    toolchain = None
-    if machine and runs_here:
-        try:
-            toolchain = check_toolchain(report, recipe, survey_toolchain(recipe, machine))
-        except NotReady as error:
-            fix = "Name Python 3.6 or newer with --set python=PATH."
-            fix += (
-                f" If the message is {engine.name}'s, make `{engine.name} run` work first." if engine else ""
-            )
-            report.problem("python-does-not-run", str(error), fix)
+    board = find_jetson()
+    if board:
+        check_board(report, recipe, board)
+    early = Report()
+    check_versions(early, recipe, {})
+    if container:
+        machine = _container(report, recipe, None if early.problems else make_image)
+    else:
+        machine = _native(report, recipe) if runs_here else None
+    facts = _survey(report, recipe, machine) if machine and runs_here else None
+    toolchain = check_toolchain(report, recipe, facts) if facts else None
+    check_versions(report, recipe, versions_found(recipe, facts) if facts else {})
     check_tracing(report, recipe, driver)
-    return Examination(report, driver, engine, toolchain)
+    return Examination(report, driver, machine, toolchain)
+
+
+def _container(report: Report, recipe: Recipe, make_image: Callable[[Engine], None] | None) -> Machine | None:
+    engine = check_engine(report, recipe)
+    if not engine:
+        return None
+    container = open_container(engine, recipe)
+    if not engine.has_image(container.image):
+        if not make_image or report.problems:
+            report.seen["image"] = "not made yet; `build` makes it, then checks its toolchain"
+            return None
+        make_image(engine)
+    report.seen["image"] = container.image
+    return container
+
+
+def _native(report: Report, recipe: Recipe) -> Machine:
+    env = clean_environment(os.environ)
+    found = msvc_environment(recipe.cuda.version, env) if recipe.os == "windows" else env
+    if isinstance(found, Finding):
+        report.problems.append(found)
+        return Machine(env)
+    return Machine(found)
+
+
+def _survey(report: Report, recipe: Recipe, machine: Machine) -> Facts | None:
+    try:
+        return survey_toolchain(recipe, machine)
+    except NotReady as error:
+        fix = "Name Python 3.6 or newer with --set python=PATH."
+        if isinstance(machine, Container):
+            fix += f" If the message is the engine's, make `{machine.engine.name} run` work first."
+        report.problem("python-does-not-run", str(error), fix)
+        return None

@@ -18,6 +18,7 @@ from buildkit.workspace import Workspace
 
 #: Room to make a toolchain image, and for a build that has already begun to go on.
 IMAGE_GB, RESUME_GB = 12, 1
+LONGEST_ON_WINDOWS = 30
 BINFMT = Path("/proc/sys/fs/binfmt_misc")
 
 
@@ -45,6 +46,13 @@ def check_host(report: Report, recipe: Recipe, workspace: Workspace, container: 
             user = "a container mount" if container else "PyTorch's build"
             evidence = f"{path} holds {found.group()!r}, which {user} cannot take."
             report.problem("unusable-path", evidence, f"Name a plainer folder with {flag}.")
+    if recipe.os == "windows" == this_platform()[0] and len(str(workspace.root)) > LONGEST_ON_WINDOWS:
+        evidence = (
+            f"Under {workspace.root}, some of PyTorch's paths would pass the 260 characters that MSVC takes."
+        )
+        report.problem(
+            "windows-path-too-long", evidence, r"Name a short folder, such as --workdir C:\tb\work"
+        )
     begun = (workspace.build / ".ninja_log").exists()
     needed = min(RESUME_GB, recipe.build.disk_gb) if begun else recipe.build.disk_gb
     _check_disk(report, "work disk", workspace.root, needed, "name a larger disk with --workdir")
@@ -54,11 +62,11 @@ def check_host(report: Report, recipe: Recipe, workspace: Workspace, container: 
     jobs = resources.jobs(per_job)
     memory = f"{resources.memory / GB:.1f} GB free and {resources.swap / GB:.1f} GB of swap"
     report.seen["memory"] = f"{memory}; {jobs} jobs on {resources.cores} cores"
-    if (resources.memory + resources.swap) / GB < 2 * per_job:
+    if (resources.memory + resources.swap) / GB < 2 * per_job and recipe.os == "linux":
         report.advise(
             "low-memory",
             f"There are {memory}; the largest units need about {2 * per_job:g} GB.",
-            "sudo fallocate -l 16G /swapfile && sudo chmod 600 /swapfile"
+            "Add swap, on an SSD if there is one: sudo fallocate -l 16G /swapfile && sudo chmod 600 /swapfile"
             " && sudo mkswap /swapfile && sudo swapon /swapfile",
         )
 
@@ -68,6 +76,12 @@ def check_engine(report: Report, recipe: Recipe) -> Engine | None:
     if image is None:
         report.problem("no-container", f"{recipe.name} has no `container` section.", "Leave out --container.")
         return None
+    for path in image.host_paths:
+        if "*" not in path and not Path(path).exists():
+            fix = "Build where that is installed, or use a base image with it and empty container.host_paths."
+            report.problem(
+                "host-path-missing", f"The image borrows {path} from this host, which lacks it.", fix
+            )
     engine = find_engine()
     if isinstance(engine, Finding):
         report.problems.append(engine)

@@ -107,17 +107,21 @@ def _check_programs(report: Report, recipe: Recipe, facts: Facts) -> None:
             )
 
 
+def versions_found(recipe: Recipe, facts: Facts) -> dict[str, str]:
+    compiler = facts.programs.get(recipe.toolchain.cxx)
+    gcc = {"gcc": compiler.version} if compiler and "Free Software Foundation" in compiler.says else {}
+    return {"Python": facts.python.version, **gcc}
+
+
 def _check_host_compiler(report: Report, recipe: Recipe, facts: Facts, cuda: str) -> None:
-    compiler, row = facts.programs.get(recipe.toolchain.cxx), _row(NEWEST_GCC, cuda)
-    if compiler and row and "Free Software Foundation" in compiler.says:
-        newest = NEWEST_GCC[row]
-        if Version(compiler.version).major > newest:
-            report.problem(
-                "unsupported-host-compiler",
-                f"{compiler.path} is gcc {compiler.version}; nvcc {cuda} accepts up to gcc {newest}.",
-                f"sudo apt-get install g++-{newest}, "
-                f"then add --set toolchain.cc=gcc-{newest} --set toolchain.cxx=g++-{newest}",
-            )
+    gcc, row = versions_found(recipe, facts).get("gcc"), _row(NEWEST_GCC, cuda)
+    if gcc and row and Version(gcc).major > (newest := NEWEST_GCC[row]):
+        report.problem(
+            "unsupported-host-compiler",
+            f"{recipe.toolchain.cxx} is gcc {gcc}; nvcc {cuda} accepts up to gcc {newest}.",
+            f"sudo apt-get install g++-{newest}, "
+            f"then add --set toolchain.cc=gcc-{newest} --set toolchain.cxx=g++-{newest}",
+        )
 
 
 def _row(table: Iterable[str], version: str) -> str | None:

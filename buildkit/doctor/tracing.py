@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 
 from packaging.version import Version
 
 from buildkit.diagnosis import finding
 from buildkit.doctor.report import Report
+from buildkit.files import read_if_there
 from buildkit.host.facts import Driver
+from buildkit.host.jetson import find_jetson
 from buildkit.recipe import Recipe
 
 
 def check_tracing(report: Report, recipe: Recipe | None, driver: Driver, root: Path = Path("/")) -> None:
-    wsl = "microsoft" in _read(root / "proc/version").lower()
-    jetson = (root / "etc/nv_tegra_release").exists()
+    wsl = "microsoft" in read_if_there(root / "proc/version").lower()
+    jetson = find_jetson(root)
     platform = "jetson" if jetson else "wsl" if wsl else None
     if not driver.gpus:
         report.seen["GPU"] = "none; a wheel can be built here, and stays unproven"
@@ -42,7 +43,7 @@ def check_tracing(report: Report, recipe: Recipe | None, driver: Driver, root: P
     elif wsl:
         evidence = "Under WSL2, a setting on the Windows host decides whether kernels can be traced."
         report.advice.append(finding("profiling-permission", evidence, platform=platform, certain=False))
-    elif user and "RmProfilingAdminOnly: 1" in _read(root / "proc/driver/nvidia/params"):
+    elif user and "RmProfilingAdminOnly: 1" in read_if_there(root / "proc/driver/nvidia/params"):
         report.seen["permissions"] = "GPU counters are for root only; tracing kernels normally needs none"
     if recipe is None:
         return
@@ -62,9 +63,3 @@ def check_tracing(report: Report, recipe: Recipe | None, driver: Driver, root: P
 def _serves(architecture: str, gpu: Version) -> bool:
     built = Version(re.split("[^0-9.]", architecture)[0])
     return built <= gpu and (built.major == gpu.major or architecture.endswith("+PTX"))
-
-
-def _read(path: Path) -> str:
-    with suppress(OSError):
-        return path.read_text(errors="replace")
-    return ""

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import os
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator
 
 import psutil
+
+from buildkit.files import read_if_there
 
 GB = 1 << 30
 
@@ -32,23 +33,21 @@ def measure(root: Path = Path("/")) -> Resources:
         quota = _numbers(folder, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
         if len(quota) == 2:
             cores = min(cores, math.ceil(quota[0] / quota[1]))
-    return Resources(cores, memory, psutil.swap_memory().total)
+    # zram, which JetPack sets up as its only swap, lives in the very memory that runs out.
+    swaps = map(str.split, read_if_there(root / "proc/swaps").splitlines())
+    zram = sum(int(row[2]) << 10 for row in swaps if row[0].startswith("/dev/zram"))
+    return Resources(cores, memory, max(0, psutil.swap_memory().total - zram))
 
 
 def _cgroups(root: Path) -> Iterator[Path]:
     """This process's cgroups, of version 1 or 2, and their parents: a limit on any of them binds."""
-    with suppress(OSError):
-        for line in (root / "proc/self/cgroup").read_text().splitlines():
-            _, controllers, name = line.split(":", 2)
-            group = Path(name.lstrip("/"))
-            for level in (group, *group.parents):
-                yield root / "sys/fs/cgroup" / controllers / level
+    for line in read_if_there(root / "proc/self/cgroup").splitlines():
+        _, controllers, name = line.split(":", 2)
+        group = Path(name.lstrip("/"))
+        for level in (group, *group.parents):
+            yield root / "sys/fs/cgroup" / controllers / level
 
 
 def _numbers(folder: Path, *names: str) -> list[int]:
     """The limits in these files. No limit is written as `max` or -1, and is left out."""
-    words = []
-    for name in names:
-        with suppress(OSError):
-            words += (folder / name).read_text().split()
-    return [int(word) for word in words if word.isdigit()]
+    return [int(word) for name in names for word in read_if_there(folder / name).split() if word.isdigit()]

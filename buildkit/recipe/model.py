@@ -84,6 +84,7 @@ class Tools:
     cxx: str
     programs: tuple[str, ...]
     limits: Mapping[str, SpecifierSet]
+    known_limits: bool
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ class Image:
     base: str
     debian_suite: str
     packages: tuple[str, ...]
+    host_paths: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,7 @@ class Recipe:
     local_version: str
     os: str
     machine: str
+    l4t: str
     python: str
     debian_mirror: str
     source: Source
@@ -206,6 +209,10 @@ def make_recipe(
     if isinstance(source, LocalSource):
         data["source"]["path"] = str(source.path)
     ship = values.choice("cupti.ship", "bundle", "dependency", "system", default="bundle")
+    if ship == "dependency" and values.get("platform.os") == "windows":
+        values.refuse(
+            "cupti.ship", "cannot be dependency on Windows, where torch would not find it. Use bundle"
+        )
     requirement = values.text("cupti.requirement", default=None if ship == "dependency" else "")
     if requirement:
         values.parsed("cupti.requirement", requirement, Requirement, "nvidia-cuda-cupti-cu12==12.4.*")
@@ -216,6 +223,7 @@ def make_recipe(
         local_version=values.text("local_version", (r"[^\W_]+(\.[^\W_]+)*", "like cu118.cupti"), "cupti"),
         os=values.choice("platform.os", "linux", "windows"),
         machine=values.choice("platform.machine", "x86_64", "aarch64"),
+        l4t=values.text("platform.l4t", (r"\d+|any", "like 35, or any"), "any").replace("any", ""),
         python=values.text("python", default="python3"),
         debian_mirror=values.text("debian_mirror", (r"https?://\S+", "an http or https URL"), ""),
         source=source,
@@ -240,6 +248,7 @@ def make_recipe(
             cc=values.text("toolchain.cc", default="gcc"),
             cxx=values.text("toolchain.cxx", default="g++"),
             programs=tuple(values.get("toolchain.programs", [])),
+            known_limits=values.flag("toolchain.known_limits", True),
             limits={
                 tool: values.parsed(f"toolchain.limits.{tool}", limit, SpecifierSet, "'>=9,<12'")
                 for tool, limit in values.get("toolchain.limits", {}).items()
@@ -315,4 +324,5 @@ def _image(values: _Values) -> Image:
         base=values.text("container.base", (r"\w[\w./:@-]*", "an image name"), "" if suite else None),
         debian_suite=suite,
         packages=values.words("container.packages", r"[a-z0-9][\w.+:=~*/-]*", "an apt package", []),
+        host_paths=values.words("container.host_paths", r"/[^:]+", "an absolute path", []),
     )

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import os
+from dataclasses import replace
 from pathlib import Path
 
 from buildkit import process
-from buildkit.container import Container, Engine, build_image, find_engine, image_tag
+from buildkit.container import Container, Engine, build_image, find_engine
 from buildkit.doctor import examine
 from buildkit.errors import NotReady
 from buildkit.events import Reporter
 from buildkit.files import remove_tree
-from buildkit.plan import clean_environment, make_plan
-from buildkit.process import Machine
+from buildkit.plan import make_plan
 from buildkit.recipe import Recipe
 from buildkit.secrets import secret_values
 from buildkit.stages.job import Job
@@ -33,14 +32,14 @@ def check(recipe: Recipe, workspace: Workspace, out: Path, container: bool, repo
     for topic, text in found.report.seen.items():
         reporter.note(f"    {topic}: {text}")
         workspace.log(f"{topic}: {text}")
-    if found.report.problems or not found.toolchain:
+    if found.report.problems or not found.toolchain or not found.machine:
         raise NotReady(f"This machine is not ready for {recipe.name}.", found.report.problems)
     for advice in found.report.advice:
         if advice.cause != "no-cuda-device":
             reporter.note(f"    note: {advice.evidence} {advice.fix}")
-    machine = Machine(clean_environment(os.environ))
-    if found.engine and recipe.container:
-        machine = Container(found.engine, image_tag(recipe, recipe.container), workspace)
+    machine = (
+        replace(found.machine, workspace=workspace) if isinstance(found.machine, Container) else found.machine
+    )
     plan = make_plan(recipe, found.toolchain, workspace, machine.path)
     return Job(recipe, workspace, out, reporter, machine, found.driver, found.toolchain, plan)
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import asdict
 
 from buildkit.files import write_text
 from buildkit.stages.gate import Gate, cache_problem
 from buildkit.stages.job import Data, Job, Stage
+
+_SUMMARY_OFF = re.compile(r"-- +(USE_\w+) +: (OFF|0|False)")
 
 
 def inputs(job: Job) -> Data:
@@ -28,7 +31,14 @@ def run(job: Job) -> Data:
     start_afresh(job)
     fix = None if job.recipe.cupti.handover else "Remove cupti.handover=false; the same work folder recovers."
     gate = Gate(job.workspace.log_path, fix)
-    job.run(job.recipe.build.configure, on_line=gate.read)
+
+    def read(line: str) -> None:
+        gate.read(line)
+        dropped = _SUMMARY_OFF.fullmatch(line)
+        if dropped and job.recipe.env.get(dropped[1], "").upper() in ("1", "ON", "TRUE", "YES"):
+            job.reporter.note(f"    warning: the recipe asks for {dropped[1]}, and CMake turned it off")
+
+    job.run(job.recipe.build.configure, on_line=read)
     line = gate.close(job.workspace.build)
     job.reporter.note(f"    gate passed: {line}")
     return {"gate": line}

@@ -64,7 +64,7 @@ def smoke_machine(job: Job) -> Machine:
     """The build's machine, with the GPU passed in where there is one."""
     machine = job.machine
     if isinstance(machine, Container) and job.driver.gpus:
-        with_gpu = replace(machine, options=machine.engine.gpu_options())
+        with_gpu = replace(machine, options=machine.options + machine.engine.gpu_options())
         trial = with_gpu.run(["true"])
         if not trial.code:
             return with_gpu

@@ -32,6 +32,6 @@ def with_companion(facts: Facts, sites: Iterable[Path], fingerprint: str | None 
             cupti_library=cupti.name,
             provided_by="none" if missing else "dependency",
             provider=str(cupti),
-            unreachable=missing and f"the companion lacks {missing}",
+            unreachable=f"the companion lacks {missing}" if missing else None,
         )
     return facts

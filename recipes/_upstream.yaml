@@ -1,0 +1,62 @@
+# yaml-language-server: $schema=schema.json
+# PyTorch from its own repository. Everything here follows `torch`, so another version is one --set.
+format: 1
+extends: _base
+source:
+  kind: git
+  url: https://github.com/pytorch/pytorch.git
+  tag: "v{{ torch }}"
+  commit: "{{ vars.commits[torch] if torch in vars.commits }}"
+vars:
+  commits:
+    1.10.0: "36449ea93134574c2a22b87baad3de0bf8d64d42"
+    1.10.1: "302ee7bfb604ebef384602c56e3853efed262030"
+    1.10.2: "71f889c7d265b9636b93ede9d651c0a9c4bee191"
+    1.11.0: "bc2c6edaf163b1a1330e37a6e34caf8c553e4755"
+    1.12.0: "67ece03c8cd632cce9523cd96efde6f2d1cc8121"
+    1.12.1: "664058fa83f1d8eede5d66418abff6e20bd76ca8"
+    1.13.0: "7c98e70d44abc7a1aead68b6ea6c8adc8c554db5"
+    1.13.1: "49444c3e546bf240bed24a101e747422d1f8a0ee"
+    2.0.0: "c263bd43e8e8502d4726643bc6fd046f0130ac0e"
+    2.0.1: "e9ebda29d87ce0916ab08c06ab26fd3766a870e5"
+    2.1.0: "7bcf7da3a268b435777fe87c7794c382f444e86d"
+    2.1.1: "4c55dc50355d5e923642c59ad2a23d6ad54711e7"
+    2.1.2: "a8e7c98cb95ff97bb30a728c6b2a1ce6bff946eb"
+    2.2.0: "8ac9b20d4b090c213799e81acf48a55ea8d437d6"
+    2.2.1: "6c8c5ad5eaf47a62fafbb4a2747198cbffbf1ff0"
+    2.2.2: "39901f229520a5256505ec24782f716ee7ddc843"
+    2.3.0: "97ff6cfd9c86c5c09d7ce775ab64ec5c99230f5d"
+    2.3.1: "63d5e9221bedd1546b7d364b5ce4171547db12a9"
+    2.4.0: "d990dada86a8ad94882b5c23e859b88c0c255bda"
+    2.4.1: "ee1b6804381c57161c477caa380a840a84167676"
+    2.5.0: "32f585d9346e316e554c8d9bf7548af9f62141fc"
+    2.5.1: "a8d6afb511a69687bbb2b7e88a3cf67917e1697e"
+    2.6.0: "1eba9b3aa3c43f86f4a2c807ac8e12c4a7767340"
+    2.7.1: "e2d141dbde55c2a4370fac5165b0561b6af4798b"
+    2.10.0: "449b1768410104d3ed79d3bcfe4ba1d65c7f22c0"
+    2.11.0: "70d99e998b4955e0049d13a98d77ae1b14db1f45"
+    2.12.0: "0d62256a2b23365f8e1604297eb23a6545102aa8"
+    2.12.1: "7269437d655783a26cba32aa88195b741ff496aa"
+    2.13.0: "cf30153c4c131c8164ee7798e5022d810682e2cb"
+# Each patch's header says which versions and platforms it is for.
+patches: [neon-needs-gcc-8.patch, windows-cupti.patch]
+env:
+  USE_CUDNN: 1
+build:
+  requirements:
+    # CMake 4 refuses the submodules of 2.6 and older.
+    - "cmake>={{ '3.27' if torch is version('>=2.8') else '3.18' }},<4"
+    - ninja>=1.10,<2
+    # 1.19.5 dies of an illegal instruction on Jetson.
+    - "numpy!=1.19.5{{ ',<2' if torch is version('<2.3') }}"
+    - >-
+      setuptools{% if torch is version('<2') %}<60{% elif torch is version('<2.2') %}<70
+      {%- elif torch is version('<2.8') %}<74{% else %}>=77,<80{% endif %}
+    # setup.py imports wheel.bdist_wheel, which later releases dropped.
+    - wheel<0.46
+    - pyyaml>=5,<7
+    - typing-extensions>=4,<5
+    - dataclasses; python_version < '3.7'
+    - packaging
+    - requests
+    - six

@@ -1,0 +1,1 @@
+from torch.autograd import _supported_activities as supported  # noqa: F401
