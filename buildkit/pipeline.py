@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import os
 import time
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Sequence
 
 from buildkit import process
 from buildkit.container import Container
-from buildkit.errors import BadInput, Broken, Finding, Unproven
+from buildkit.errors import BadInput, Broken, BuildkitError, Finding, Unproven
 from buildkit.events import SILENT, Reporter
-from buildkit.files import cache_home, digest, write_json
+from buildkit.files import cache_home, digest, write_json, write_text
 from buildkit.patches import select_patches
 from buildkit.recipe import Recipe
 from buildkit.recipe.model import LocalSource
 from buildkit.record import make_record, record_path
+from buildkit.report import render_report
 from buildkit.stages import compile, configure, fetch, package, patch, verify
 from buildkit.stages.check import check
 from buildkit.stages.job import Job, Stage
@@ -35,6 +37,7 @@ class Outcome:
     wheel: Path | None = None
     record: Path | None = None
     verification: dict[str, Any] | None = None
+    report: Path | None = None
 
     def require(self, gpu: bool = False) -> None:
         """Raise unless the verdict is good enough."""
@@ -83,13 +86,15 @@ def build(
         job.jobs = jobs
         outcome = Outcome(workspace.root, "check")
         for index, stage in enumerate(stages[: names.index(until)]):
-            _run_stage(job, stage, stages[index + 1 :])
-            outcome = (
-                _conclude(job, stage.name)
-                if stage.name in ("package", "verify")
-                else Outcome(workspace.root, stage.name)
-            )
-        return outcome
+            try:
+                _run_stage(job, stage, stages[index + 1 :])
+            except BuildkitError as error:
+                with suppress(OSError):  # The error itself matters more.
+                    write_text(workspace.report, render_report(recipe, workspace, error))
+                raise
+            outcome = _conclude(job, stage.name)
+        write_text(workspace.report, render_report(recipe, workspace))
+        return replace(outcome, report=workspace.report)
 
 
 def _run_stage(job: Job, stage: Stage, later: Sequence[Stage]) -> None:
@@ -118,6 +123,9 @@ def _run_stage(job: Job, stage: Stage, later: Sequence[Stage]) -> None:
 
 
 def _conclude(job: Job, reached: str) -> Outcome:
+    """Once there is a wheel, its record is kept up to date after each stage."""
+    if reached not in ("package", "verify"):
+        return Outcome(job.workspace.root, reached)
     wheel = job.out / job.output("package")["wheel"]
     image = job.machine.image if isinstance(job.machine, Container) else None
     record = make_record(job.recipe, job.toolchain, image, job.workspace.stamps)

@@ -91,6 +91,7 @@ def make_plan(
     }
     if "ccache" in toolchain.programs:
         plumbing.update(_CCACHE, CCACHE_DIR=path(workspace.cache / "ccache"))
+        plumbing["CCACHE_STATSLOG"] = path(workspace.ccache_log)
         for language in ("C", "CXX", "CUDA"):
             settings[f"CMAKE_{language}_COMPILER_LAUNCHER"] = toolchain.programs["ccache"].path
     settings.update(recipe.env)

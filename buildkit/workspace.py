@@ -44,6 +44,9 @@ class Workspace:
         self.temp = self.root / "tmp"
         self.handover = self.root / "handover.cmake"
         self.logs = self.root / "logs"
+        self.memory_log = self.logs / "memory.txt"
+        self.ccache_log = self.temp / "ccache.txt"
+        self.report = self.root / "report.html"
         self.id = digest(str(self.root))
         self.stamps: dict[str, Stamp] = {}
         self.log_path = self.logs / "check.log"

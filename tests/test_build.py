@@ -137,7 +137,12 @@ def test_secrets_stay_out_of_logs_and_records(project):
     project.hook("compile", 'echo "$MY_TOKEN $INDEX $AWS_SECRET_ACCESS_KEY"')
     result = project.run(AWS_SECRET_ACCESS_KEY="hunter2-shell")
     assert "example.org" in (project.work / "logs/compile.log").read_text()
-    for path in (Path(result["record"]), project.work / "buildkit-state.json", *project.work.glob("logs/*")):
+    for path in (
+        Path(result["record"]),
+        project.work / "buildkit-state.json",
+        *project.work.glob("logs/*"),
+        Path(result["report"]),
+    ):
         assert "hunter2" not in path.read_text()
     assert "hunter2" not in json.dumps(project.run("--dry-run"))
 
@@ -146,7 +151,11 @@ def test_ccache_is_used_when_present(project):
     log = project.root / "ccache.log"
     script = f'[ "$1" = --version ] && exec echo ccache version 4.9\necho "$CCACHE_DIR" >> {log}\nexec "$@"'
     make_program(project.root / "bin/ccache", script)
-    project.run(until="compile")
+    project.hook(
+        "compile",
+        'printf "# a.c\\ndirect_cache_hit\\ncache_miss\\ndirect_cache_miss\\n" > "$CCACHE_STATSLOG"',
+    )
+    assert "ccache: 1 hits in 2 compiles (50%)" in project.run(until="compile")["said"]
     assert set(log.read_text().split()) == {str(project.root / "cache/ccache")}
 
 
@@ -155,6 +164,7 @@ def test_a_failed_compile_names_its_cause_and_its_log(project):
     result = project.run(code=6)
     assert causes(result)[0] == "unsupported-gpu-arch"
     assert str(project.work / "logs/compile.log") in result["error"]["message"]
+    assert "unsupported-gpu-arch" in (project.work / "report.html").read_text()
 
 
 def test_another_version_of_the_source_is_not_passed_off(project):

@@ -9,8 +9,8 @@ from buildkit.files import PACKAGE
 LAYERS = [
     {"errors", "events", "files", "probe", "survey", "companion"},
     {"process", "download", "secrets"},
-    {"recipe", "host", "diagnosis", "wheel", "workspace", "patches"},
-    {"plan", "record", "container", "preview"},
+    {"recipe", "host", "diagnosis", "wheel", "workspace", "patches", "measurements"},
+    {"plan", "record", "container", "preview", "report"},
     {"stages", "verify", "doctor"},
     {"pipeline", "retrofit"},
     {"cli", "__init__", "__main__"},

@@ -68,10 +68,12 @@ def show_outcome(console: Console, outcome: pipeline.Outcome) -> None:
         workdir=outcome.workdir,
         wheel=outcome.wheel,
         record=outcome.record,
+        report=outcome.report,
         results=[row] if row else [],
     )
     if outcome.wheel:
         console.say(f"wheel:   {outcome.wheel}\nrecord:  {outcome.record}")
+    console.say(f"report:  {outcome.report}")
     if row:
         console.say(f"verdict: {row['verdict']} ({row['reason']})")
     else:

@@ -15,6 +15,7 @@ from buildkit.host.facts import Facts
 from buildkit.host.toolchain import Toolchain, find_toolkit
 from buildkit.recipe import Recipe
 
+CCACHE_FOR_NVCC = Version("3.7.11")
 #: From each CUDA version on: the newest gcc that nvcc accepts.
 NEWEST_GCC = {
     "10.1": 8,
@@ -93,6 +94,9 @@ def _check_programs(report: Report, recipe: Recipe, facts: Facts) -> None:
     for topic, name in (("compiler", tools.cxx), ("cmake", "cmake"), ("ccache", "ccache")):
         if name in facts.programs and name not in from_pip:
             versions[topic] = (facts.programs[name].path, facts.programs[name].version)
+    if "ccache" in versions and Version(versions["ccache"][1]) < CCACHE_FOR_NVCC:
+        evidence = f"ccache {versions['ccache'][1]} does not understand nvcc's options, so CUDA units are not cached."
+        report.advise("ccache-too-old", evidence, f"Put ccache {CCACHE_FOR_NVCC} or newer on PATH.")
     for topic, (path, version) in versions.items():
         report.seen[topic] = f"{path} {version}"
         limit = tools.limits.get(topic)

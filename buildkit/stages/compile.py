@@ -6,6 +6,7 @@ import re
 from typing import Sequence
 
 from buildkit.diagnosis import explain
+from buildkit.measurements import cache_results, sampling_memory
 from buildkit.stages.gate import Gate
 from buildkit.stages.job import Data, Job, Stage
 
@@ -19,8 +20,16 @@ def inputs(job: Job) -> Data:
 
 
 def run(job: Job) -> Data:
-    run_compiler(job, job.recipe.build.compile)
-    return {"jobs": job.job_count()}
+    job.workspace.ccache_log.unlink(missing_ok=True)  # It holds CMake's trial compiles.
+    with sampling_memory(job.workspace.memory_log):
+        run_compiler(job, job.recipe.build.compile)
+    cache = cache_results(job.workspace.ccache_log)
+    if cache:
+        calls = sum(cache.values())
+        job.reporter.note(
+            f"    ccache: {cache['hits']} hits in {calls} compiles ({100 * cache['hits'] // calls}%)"
+        )
+    return {"jobs": job.job_count(), "cache": cache}
 
 
 def run_compiler(job: Job, command: Sequence[str]) -> None:
