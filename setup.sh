@@ -4,8 +4,9 @@
 #   ./setup.sh install         only install
 #   ./setup.sh test [FLAGS]    run the tests; needs no root and no GPU
 set -eu
+caller=$PWD
 cd "$(dirname "$0")"
-venv=${VENV:-.venv}
+venv=$PWD/${VENV:-.venv}
 
 install_packages() {
     missing=
@@ -41,5 +42,6 @@ install_packages
 install_tool
 if [ "${1:-}" != install ]; then
     echo "Building debian-cuda12. Its toolchain, 2 GB to download, goes into a Podman image."
-    exec "$venv/bin/invoke" build --recipe debian-cuda12 --container "$@"
+    cd "$caller"
+    exec "$venv/bin/torch-buildkit" build --recipe debian-cuda12 --container "$@"
 fi

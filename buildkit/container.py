@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from glob import glob
 from pathlib import Path, PurePosixPath
 from typing import Mapping, Sequence
@@ -33,14 +33,11 @@ PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY",
 class Engine:
     name: str
     command: tuple[str, ...]
+    #: The folder that holds its images.
+    store: str = ""
     #: Options of both `build` and `run`, and of `run` alone.
     options: tuple[str, ...] = ()
     user: tuple[str, ...] = ()
-
-    @property
-    def store_format(self) -> str:
-        """Makes `info` print the folder that holds the images."""
-        return "{{.Store.GraphRoot}}" if self.name == "podman" else "{{.DockerRootDir}}"
 
     def run(self, *arguments: str, on_line: OnLine | None = None) -> Result:
         return process.run([*self.command, *arguments], on_line=on_line)
@@ -70,17 +67,18 @@ def find_engine() -> Engine | Finding:
     for name in [named] if named else ["podman", "docker"]:
         if not shutil.which(name):
             problems.append(f"{name} is not on PATH")
-        elif Path(name).name == "podman":
-            return _podman(name)
-        else:
-            info = process.run([name, "info", "--format", "{{.SecurityOptions}}"], timeout=30)
-            if info.code == 0:
-                # A rootless engine maps the container's root to the user by itself.
-                mapped = "rootless" in info.output or sys.platform == "win32"
-                return Engine(
-                    "docker", (name,), user=() if mapped else ("--user", f"{os.getuid()}:{os.getgid()}")
-                )
-            problems.append(f"{name} does not answer: {info.tail(2).strip()}")
+            continue
+        podman = Path(name).stem == "podman"
+        facts = "{{.Store.GraphRoot}}" if podman else "{{.SecurityOptions}}\n{{.DockerRootDir}}"
+        engine = _podman(name) if podman else Engine("docker", (name,))
+        info = process.run([*engine.command, "info", "--format", facts], timeout=60)
+        if info.code:
+            problems.append(f"{name} does not answer ({info.tail(2).strip()})")
+            continue
+        # Podman and a rootless Docker map the container's root to the user by themselves.
+        if not (podman or "name=rootless" in info.output or sys.platform == "win32"):
+            engine = replace(engine, user=("--user", f"{os.getuid()}:{os.getgid()}"))
+        return replace(engine, store=info.output.rpartition("\n")[2])
     return Finding(
         "no-container-engine",
         f"--container needs Podman or Docker: {'; '.join(problems)}.",
@@ -100,7 +98,7 @@ def _podman(program: str) -> Engine:
         for name, kind in (("nofile", resource.RLIMIT_NOFILE), ("nproc", resource.RLIMIT_NPROC)):
             limit = min(resource.getrlimit(kind)[1], ceiling)
             options += ["--ulimit", f"{name}={limit}:{limit}"] if limit > 0 else []
-    return Engine("podman", tuple(command), tuple(options))
+    return Engine("podman", tuple(command), options=tuple(options))
 
 
 def base_tag(recipe: Recipe, image: Image) -> str:

@@ -60,6 +60,13 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def copy_writable(file: Path, target: Path) -> None:
+    """Copy a file or link with today's date. The copy is ours to change, even if the original is not."""
+    shutil.copy(file, target, follow_symlinks=False)
+    if not target.is_symlink():
+        target.chmod(target.stat().st_mode | stat.S_IWUSR)
+
+
 def write_text(path: Path, text: str) -> None:
     """Write atomically. An unchanged file keeps its time, so that nothing is rebuilt for it."""
     data = text.encode()

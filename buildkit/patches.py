@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 import tempfile
 from dataclasses import dataclass
 from email.parser import HeaderParser
@@ -18,7 +17,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from buildkit import process
 from buildkit.errors import BadInput, SourceFailed
-from buildkit.files import replacing, sha256
+from buildkit.files import copy_writable, replacing, sha256
 from buildkit.recipe import Recipe
 
 _NAMES = re.compile(
@@ -92,7 +91,7 @@ def forget_original(originals: Path, name: str) -> None:
 
 def _put(file: Path, target: Path) -> None:
     with replacing(target) as partial:
-        shutil.copy(file, partial)
+        copy_writable(file.resolve(), partial)
 
 
 def _apply(patch: Patch, folder: Path) -> None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import shlex
+import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -44,7 +46,11 @@ class Outcome:
         row = self.verification or {"verdict": "unproven", "reason": "`verify` did not run", "findings": []}
         findings = [Finding(**found) for found in row["findings"]]
         if row["verdict"] == "broken":
-            raise Broken("The wheel was made, but it cannot trace GPU kernels.", findings)
+            message = "The wheel was made, but it did not trace GPU kernels."
+            if any(found.cause == "profiling-permission" for found in findings):
+                again = shlex.join(["sudo", sys.executable, "-m", "buildkit", "verify", str(self.wheel)])
+                message += f" It may be sound, and needs no new build. Try it as root: {again}"
+            raise Broken(message, findings)
         if gpu and row["verdict"] != "traced":
             raise Unproven(
                 f"No kernel was traced: {row['reason']}. Run `verify` on a machine with a GPU.", findings

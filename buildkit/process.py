@@ -105,7 +105,9 @@ def stop_marked(mark: str) -> int:
     marked = [
         process
         for process in psutil.process_iter(["environ"])
-        if process.pid not in ours and (process.info["environ"] or {}).get(MARK) == mark
+        if process.pid not in ours
+        and (environ := process.info["environ"] or {}).get(MARK) == mark
+        and "_PODMAN_PAUSE" not in environ  # Rootless Podman starts it once, for all of a user's containers.
     ]
     _stop(marked)
     return len(marked)

@@ -37,7 +37,7 @@ def render_report(recipe: Recipe, workspace: Workspace, error: BuildkitError | N
         slowest=sorted(units.items(), key=lambda unit: -unit[1])[:SLOWEST],
         cache=done.get("compile", {}).get("cache"),
         memory=_memory(workspace.memory_log),
-        timeline=_timeline(verification and verification["trace"]),
+        timeline=_timeline(verification["trace"] if verification else None),
     )
     return hide(page, workspace.secrets)
 

@@ -92,7 +92,7 @@ def roots(request: Facts) -> List[Facts]:
         "{prefix}": [sys.prefix] + ([os.environ["CONDA_PREFIX"]] if "CONDA_PREFIX" in os.environ else []),
         "{site}": [path for path in sys.path if path.endswith("-packages")],
     }
-    folders = list(request["named_roots"])
+    folders = [os.path.expanduser(folder) for folder in request["named_roots"]]
     for pattern in request["roots"]:
         base, _, rest = pattern.partition("/")
         for start in bases.get(base, [None]):
@@ -112,12 +112,13 @@ def roots(request: Facts) -> List[Facts]:
 
 
 def toolchain(request: Facts) -> Facts:
+    request.update({key: os.path.expanduser(request[key]) for key in ("library", "include")})
     named_header = os.path.join(request["include"], "cupti.h") if request["include"] else ""
     return {
         "machine": platform.machine(),
         "search_path": os.environ.get("PATH", ""),
         "python": {
-            "path": sys.executable,
+            "path": os.path.realpath(getattr(sys, "_base_executable", sys.executable)),  # Not a venv's link.
             "version": "{}.{}.{}".format(*sys.version_info),
             "headers": os.path.exists(os.path.join(sysconfig.get_path("include"), "Python.h")),
             "venv": bool(find_spec("venv") and find_spec("ensurepip")),

@@ -33,6 +33,7 @@ vars:
     2.5.1: "a8d6afb511a69687bbb2b7e88a3cf67917e1697e"
     2.6.0: "1eba9b3aa3c43f86f4a2c807ac8e12c4a7767340"
     2.7.1: "e2d141dbde55c2a4370fac5165b0561b6af4798b"
+    2.8.0: "ba56102387ef21a3b04b357e5b183d48f0afefc7"
     2.10.0: "449b1768410104d3ed79d3bcfe4ba1d65c7f22c0"
     2.11.0: "70d99e998b4955e0049d13a98d77ae1b14db1f45"
     2.12.0: "0d62256a2b23365f8e1604297eb23a6545102aa8"
@@ -46,7 +47,8 @@ build:
   requirements:
     # CMake 4 refuses the submodules of 2.6 and older.
     - "cmake>={{ '3.27' if torch is version('>=2.8') else '3.18' }},<4"
-    - ninja>=1.10,<2
+    # 1.13.0 breaks long MSVC links.
+    - ninja>=1.10,!=1.13.0,<2
     # 1.19.5 dies of an illegal instruction on Jetson.
     - "numpy!=1.19.5{{ ',<2' if torch is version('<2.3') }}"
     - >-

@@ -57,7 +57,12 @@ def test_a_missing_engine_or_python(project):
     assert causes(doctor(project, "--container", TORCH_BUILDKIT_ENGINE="no-such-engine")) == [
         "no-container-engine"
     ]
-    assert causes(doctor(project, "--set", "python=python2.1")) == ["python-does-not-run"]
+    broken = make_program(project.root / "podman", "echo no subuid ranges; exit 125")
+    assert (
+        "no subuid" in doctor(project, "--container", TORCH_BUILDKIT_ENGINE=broken)["findings"][0]["evidence"]
+    )
+    both = doctor(project, "--set", "python=python2.1", "--set", "toolchain.programs+=no-such-tool")
+    assert causes(both) == ["python-does-not-run", "missing-program"]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import signal
 import subprocess
 import tarfile
@@ -82,6 +83,21 @@ def test_a_second_build_in_one_work_folder_is_refused_and_harms_nothing(project)
     assert "Another run is using" in project.run(code=3)["error"]["message"]
     assert alive(sleeper)
     stop(project, process, signal.SIGINT)
+
+
+def test_another_source_does_not_discard_compiled_work(project):
+    project.run(until="compile")
+    shutil.copytree(project.source, project.root / "other")
+    assert "compiled work" in project.run("--source", "other", code=2)["error"]["message"]
+    assert (project.build_folder / "CMakeFiles/first.dir/first.c.o").exists()
+    project.run(until="compile")
+
+
+def test_a_closed_pipe_is_no_success(project):
+    process = project.start("--until", "configure")
+    process.stderr.close()
+    process.stdout.read()
+    assert process.wait() == 141
 
 
 def test_a_folder_with_other_files_is_not_taken(project):

@@ -69,7 +69,7 @@ def test_another_version_is_one_setting():
         ("jetson-agx-jp4", "2.0.1", {"Python": "3.6.9"}, "needs Python", "1.10.2"),
         ("linux-x86-cuda11", "2.1.2", {"Python": "3.13.0"}, "needs Python", "2.5.0"),
         ("linux-x86-cuda11", "2.6.0", {"gcc": "8.5.0"}, "needs gcc", "2.1.2"),
-        ("linux-x86-cuda11", "2.11.0", {}, "needs CUDA >=12", "2.7.1"),
+        ("linux-x86-cuda11", "2.11.0", {}, "needs CUDA >=12", "2.8.0"),
         ("windows-cuda11", "2.5.1", {}, "under MSVC", "2.6.0"),
     ],
 )

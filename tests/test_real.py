@@ -137,7 +137,8 @@ def test_the_windows_patch_lets_real_cmake_logic_find_cupti(work, tmp_path):
         kineto = text[text.index("# ---[ Kineto") : text.index("# Include google/FlatBuffers")]
         (tmp_path / "CMakeLists.txt").write_text(
             "cmake_minimum_required(VERSION 3.18)\nproject(Torch NONE)\nadd_library(kineto INTERFACE)\n"
-            f'set(MSVC ON)\nset(CMAKE_FIND_LIBRARY_PREFIXES "")\nset(CMAKE_FIND_LIBRARY_SUFFIXES .lib)\n{kineto}'
+            'set(MSVC ON)\nset(CMAKE_FIND_LIBRARY_PREFIXES "")\n'
+            f"set(CMAKE_FIND_LIBRARY_SUFFIXES .lib)\n{kineto}"
         )
         settings = ["-DUSE_KINETO=1", "-DUSE_CUDA=1", f"-DCUDA_TOOLKIT_ROOT_DIR={tmp_path}/cuda"]
         cmake = [sys.executable, "-m", "cmake", "-S.", f"-B{name}", *settings]

@@ -127,6 +127,7 @@ BOMB = "vars:\n  a0: &a0 [x, x, x, x]\n" + "".join(
         (HEAD + "torch: 2.6\n", r"mine.yaml:3: torch is '2.6'"),
         (HEAD + "cuda: {architectures: [sm_86]}\n", "like 7.2"),
         (HEAD + "cuda: {architectures: [8, 6]}\n", "like 7.2"),
+        (HEAD + "cuda: {architectures: ;}\n", "is empty"),
         (HEAD + "build: {compile: make all}\n", "must be a list"),
         (HEAD + "build: {optimize: maybe}\n", "true or false"),
         (HEAD + "build: {requirements: ['--index-url=x']}\n", "write it like"),

@@ -101,6 +101,13 @@ def test_a_dropped_connection_is_tried_again_and_resumed(upstream, tmp_path, git
     assert len(count.read_text()) > 2
 
 
+@pytest.mark.parametrize("gitdir", ["kineto", "kineto/modules/fmt"])
+def test_a_submodule_clone_that_was_cut_short_is_made_again(upstream, tmp_path, gitdir):
+    fetched(upstream, tmp_path / "src")
+    (tmp_path / "src/.git/modules" / gitdir / "HEAD").write_text("ref: refs/heads/unborn\n")
+    assert fetched(upstream, tmp_path / "src") == ["pinned"] * 3
+
+
 def test_a_checkout_is_followed_and_never_changed(upstream, tmp_path):
     checkout = tmp_path / "mine"
     fetched(upstream, checkout)

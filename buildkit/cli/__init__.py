@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import os
 import sys
 from importlib import metadata
 
@@ -13,6 +12,7 @@ from invoke.program import Program
 from buildkit.cli.build import build
 from buildkit.cli.doctor import doctor
 from buildkit.cli.explain import explain
+from buildkit.cli.output import closed_pipe
 from buildkit.cli.recipes import recipes
 from buildkit.cli.retrofit import retrofit
 from buildkit.cli.verify import verify
@@ -42,4 +42,4 @@ def main() -> None:
     try:
         program.run([name, *name_bare_words(sys.argv[1:])])
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(closed_pipe())

@@ -107,7 +107,7 @@ def command(as_json: bool, **document: Any) -> Iterator[Console]:
     except KeyboardInterrupt:
         console.fail(Interrupted("Interrupted. The same command continues."))
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        console.exit_code = closed_pipe()
     except OSError as error:
         step = "Free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Put that right"
         console.fail(NotReady(f"{error}. {step}, then run the same command again."))
@@ -120,6 +120,13 @@ def command(as_json: bool, **document: Any) -> Iterator[Console]:
             print(json.dumps(console.document, indent=2, default=_plain), flush=True)
     if console.exit_code:
         raise Exit(code=console.exit_code)
+
+
+def closed_pipe() -> int:
+    """Whoever read the output has gone. Say no more, and end as SIGPIPE would: the work was not finished."""
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return 141
 
 
 def _plain(value: Any) -> object:

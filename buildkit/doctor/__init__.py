@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
 from typing import Callable
 
 from buildkit.container import Container, Engine, open_container
@@ -59,6 +60,9 @@ def examine(
         machine = _native(report, recipe) if runs_here else None
     facts = _survey(report, recipe, machine) if machine and runs_here else None
     toolchain = check_toolchain(report, recipe, facts) if facts else None
+    if runs_here and machine and not facts and not container:  # The rest can be seen with our own Python.
+        stand_in = replace(recipe, python=sys.executable)
+        check_toolchain(report, stand_in, survey_toolchain(stand_in, machine))
     check_versions(report, recipe, versions_found(recipe, facts) if facts else {})
     check_tracing(report, recipe, driver)
     return Examination(report, driver, machine, toolchain)

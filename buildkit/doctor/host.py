@@ -9,15 +9,16 @@ from pathlib import Path
 
 from buildkit.container import Engine, base_tag, find_engine, image_tag
 from buildkit.doctor.report import Report
-from buildkit.errors import Finding
+from buildkit.errors import Finding, NotReady
 from buildkit.host.facts import this_platform
+from buildkit.host.mirrors import debian_mirror
 from buildkit.host.resources import GB, measure
 from buildkit.recipe import Recipe
-from buildkit.recipe.model import GitSource
+from buildkit.recipe.model import DebianSource, GitSource
 from buildkit.workspace import Workspace
 
-#: Room to make a toolchain image, and for a build that has already begun to go on.
-IMAGE_GB, RESUME_GB = 12, 1
+#: Room to make a toolchain image, for ccache, and for a build that has already begun to go on.
+IMAGE_GB, CACHE_GB, RESUME_GB = 12, 5, 1
 LONGEST_ON_WINDOWS = 30
 BINFMT = Path("/proc/sys/fs/binfmt_misc")
 
@@ -53,9 +54,16 @@ def check_host(report: Report, recipe: Recipe, workspace: Workspace, container: 
         report.problem(
             "windows-path-too-long", evidence, r"Name a short folder, such as --workdir C:\tb\work"
         )
-    begun = (workspace.build / ".ninja_log").exists()
+    begun = workspace.source.exists()
     needed = min(RESUME_GB, recipe.build.disk_gb) if begun else recipe.build.disk_gb
     _check_disk(report, "work disk", workspace.root, needed, "name a larger disk with --workdir")
+    caches = Report()
+    _check_disk(
+        caches, "cache disk", workspace.cache, min(CACHE_GB, recipe.build.disk_gb), "set TORCH_BUILDKIT_CACHE"
+    )
+    report.advice += caches.problems
+    if isinstance(recipe.source, DebianSource) and not begun:
+        _check_mirror(report, recipe)
     if (recipe.patches or isinstance(recipe.source, GitSource)) and not shutil.which("git"):
         report.problem("missing-program", "git is not on PATH.", "Install it: sudo apt-get install git")
     resources, per_job = measure(), recipe.build.memory_per_job_gb
@@ -88,20 +96,25 @@ def check_engine(report: Report, recipe: Recipe) -> Engine | None:
         return None
     report.seen["engine"] = engine.name
     if not engine.has_image(image_tag(recipe, image)):
-        if (
-            not image.base
-            and not engine.has_image(base_tag(recipe, image))
-            and not shutil.which("mmdebstrap")
-        ):
-            report.problem("missing-program", "mmdebstrap is not on PATH.", "sudo apt-get install mmdebstrap")
+        if not image.base and not engine.has_image(base_tag(recipe, image)):
+            _check_mirror(report, recipe)
+            if not shutil.which("mmdebstrap"):
+                report.problem(
+                    "missing-program", "mmdebstrap is not on PATH.", "sudo apt-get install mmdebstrap"
+                )
         temp = Path(tempfile.gettempdir())
         _check_disk(report, "temp disk", temp, 1, "point TMPDIR at a larger disk")
-        store = engine.run("info", "--format", engine.store_format).output.strip().rpartition("\n")[2]
-        if Path(store).is_absolute():
-            _check_disk(
-                report, "image disk", Path(store), min(IMAGE_GB, recipe.build.disk_gb), "remove images"
-            )
+        store = Path(engine.store)
+        if store.is_absolute():
+            _check_disk(report, "image disk", store, min(IMAGE_GB, recipe.build.disk_gb), "remove images")
     return engine
+
+
+def _check_mirror(report: Report, recipe: Recipe) -> None:
+    try:
+        debian_mirror(recipe)
+    except NotReady as error:
+        report.problems += [found for found in error.findings if found not in report.problems]
 
 
 def _check_disk(report: Report, topic: str, path: Path, needed_gb: float, other_way: str) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from typing import Iterable
 
-from packaging.requirements import Requirement
 from packaging.version import Version
 
 from buildkit.doctor.report import Report
@@ -50,6 +49,7 @@ def check_toolchain(report: Report, recipe: Recipe, facts: Facts) -> Toolchain |
     if not isinstance(cupti, Finding):
         report.seen["CUPTI"] = f"{cupti.library} (API {cupti.api}), headers in {cupti.include}"
     if isinstance(toolkit, Finding):
+        _check_host_compiler(report, recipe, facts, recipe.cuda.version + ".999")
         return None
     assert toolkit.nvcc
     report.seen["CUDA"] = f"{toolkit.nvcc.version} in {toolkit.path}"
@@ -76,10 +76,9 @@ def check_architectures(report: Report, recipe: Recipe) -> None:
 
 def _check_programs(report: Report, recipe: Recipe, facts: Facts) -> None:
     tools, python = recipe.toolchain, facts.python
-    from_pip = {Requirement(requirement).name.lower() for requirement in recipe.build.requirements}
-    needed = [tools.cc, tools.cxx, "cmake", "ninja", *tools.programs]
+    needed = [tools.cc, tools.cxx, *recipe.build.tools_from_machine, *tools.programs]
     needed += ["patchelf"] if recipe.os == "linux" and recipe.cupti.ship == "dependency" else []
-    missing = [name for name in dict.fromkeys(needed) if name not in facts.programs and name not in from_pip]
+    missing = [name for name in dict.fromkeys(needed) if name not in facts.programs]
     if missing:
         report.problem(
             "missing-program", f"Not on PATH: {', '.join(missing)}.", "Install, or add --container."
@@ -92,10 +91,10 @@ def _check_programs(report: Report, recipe: Recipe, facts: Facts) -> None:
             )
     versions = {"python": (python.path, python.version)}
     for topic, name in (("compiler", tools.cxx), ("cmake", "cmake"), ("ccache", "ccache")):
-        if name in facts.programs and name not in from_pip:
+        if name in facts.programs:
             versions[topic] = (facts.programs[name].path, facts.programs[name].version)
     if "ccache" in versions and Version(versions["ccache"][1]) < CCACHE_FOR_NVCC:
-        evidence = f"ccache {versions['ccache'][1]} does not understand nvcc's options, so CUDA units are not cached."
+        evidence = f"ccache {versions['ccache'][1]} cannot cache what nvcc compiles."
         report.advise("ccache-too-old", evidence, f"Put ccache {CCACHE_FOR_NVCC} or newer on PATH.")
     for topic, (path, version) in versions.items():
         report.seen[topic] = f"{path} {version}"
@@ -122,7 +121,7 @@ def _check_host_compiler(report: Report, recipe: Recipe, facts: Facts, cuda: str
     if gcc and row and Version(gcc).major > (newest := NEWEST_GCC[row]):
         report.problem(
             "unsupported-host-compiler",
-            f"{recipe.toolchain.cxx} is gcc {gcc}; nvcc {cuda} accepts up to gcc {newest}.",
+            f"{recipe.toolchain.cxx} is gcc {gcc}; CUDA {recipe.cuda.version} accepts up to gcc {newest}.",
             f"sudo apt-get install g++-{newest}, "
             f"then add --set toolchain.cc=gcc-{newest} --set toolchain.cxx=g++-{newest}",
         )

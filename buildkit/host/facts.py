@@ -112,7 +112,7 @@ def survey_toolchain(recipe: Recipe, machine: Machine) -> Facts:
     request = {
         "programs": {
             **dict.fromkeys([*tools.programs, "patchelf"], False),
-            **dict.fromkeys([tools.cc, tools.cxx, "cmake", "ninja", "ccache"], True),
+            **dict.fromkeys([tools.cc, tools.cxx, *recipe.build.tools_from_machine, "ccache"], True),
         },
         "named_roots": [recipe.cuda.home] if recipe.cuda.home else [],
         "roots": ROOTS,

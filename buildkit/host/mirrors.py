@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from buildkit import process
-from buildkit.errors import NotReady
+from buildkit.errors import Finding, NotReady
 from buildkit.recipe import Recipe
 
 _PIP_SETTINGS = ("index-url", "extra-index-url", "trusted-host", "proxy", "timeout", "cert")
@@ -25,10 +25,9 @@ def debian_mirror(recipe: Recipe) -> str:
                 uri = Path(uri.partition(":")[2].rstrip("/")).read_text().split()[0]
             if uri.startswith(("http://", "https://")):
                 return uri.rstrip("/")
-    raise NotReady(
-        "apt knows no Debian mirror on this machine. "
-        "Run `sudo apt-get update` on Debian, or name one with --set debian_mirror=URL."
-    )
+    fix = "Run `sudo apt-get update` on Debian, or name a mirror with --set debian_mirror=URL."
+    problem = Finding("no-debian-mirror", "apt knows no Debian mirror on this machine.", fix)
+    raise NotReady(f"{recipe.name} needs Debian's packages.", [problem])
 
 
 def pip_settings() -> dict[str, str]:

@@ -99,6 +99,12 @@ class Build:
     memory_per_job_gb: float
     disk_gb: float
 
+    @property
+    def tools_from_machine(self) -> list[str]:
+        """Which of CMake and ninja the requirements do not bring."""
+        brought = {Requirement(requirement).name.lower() for requirement in self.requirements}
+        return [tool for tool in ("cmake", "ninja") if tool not in brought]
+
 
 @dataclass(frozen=True)
 class Image:
@@ -136,7 +142,9 @@ class Recipe:
 
     @property
     def wheel_version(self) -> str:
-        return str(Version(f"{self.torch}+{self.local_version}"))
+        return str(
+            Version(f"{self.torch}+{self.local_version}{'' if self.build.optimize else '.unoptimized'}")
+        )
 
 
 class _Values:
@@ -185,6 +193,8 @@ class _Values:
         """A list, or one text of items with `;`, `,` or spaces between them."""
         value = self.get(key, default)
         words = re.findall(r"[^;,\s]+", value if isinstance(value, str) else " ".join(value))
+        if default is None and not words:
+            self.refuse(key, f"is empty; it must be {meaning}")
         return tuple(self.match(key, word, pattern, meaning) for word in words)
 
     def parsed(self, key: str, value: str, parse: Callable[[str], T], example: str) -> T:
@@ -266,6 +276,11 @@ def _source(values: _Values) -> Source:
     kind = values.choice("source.kind", "git", "archive", "debian", "local")
     url_form = (r"[^-\s].*", "a URL")
     if kind == "git":
+        pinned = values.get("vars.commits", {})
+        if pinned and not values.get("source.commit", ""):
+            values.refuse(
+                "torch", f"has no pin. Add --set source.commit=ID, or choose from {', '.join(pinned)}"
+            )
         return GitSource(
             values.text("source.url", url_form),
             values.text("source.commit", ("[0-9a-fA-F]{40}", "a whole commit id of 40 hex digits")).lower(),

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from buildkit.errors import SourceFailed
+from buildkit.errors import BadInput, SourceFailed
 from buildkit.files import digest, remove_tree, write_text
+from buildkit.measurements import unit_seconds
 from buildkit.recipe.model import ArchiveSource, GitSource, LocalSource, Source
 from buildkit.stages.job import Data, Job, Stage
 from buildkit.stages.sources.archive import cached_download, unpack
@@ -57,6 +58,11 @@ def fetch_source(job: Job, source: Source) -> Data:
     output = {"id": identity}
     whole = _says(workspace.source / WHOLE, identity)
     if not whole and not _says(workspace.source / BEGUN, identity):
+        if unit_seconds(workspace.build) and not job.recipe.kineto_only:
+            raise BadInput(
+                f"{workspace.root} holds compiled work from another source, which this run would discard. "
+                f"Name the same source again, pass another --workdir, or delete {workspace.source}."
+            )
         for marker in (WHOLE, BEGUN):
             (workspace.source / marker).unlink(missing_ok=True)
         remove_tree(workspace.originals)
@@ -101,10 +107,10 @@ def make_environment(job: Job) -> None:
     create = [job.toolchain.python.path, "-m", "venv", *options, job.machine.path(workspace.venv)]
     job.run(create, SourceFailed, cwd=workspace.temp)
     if build.requirements:
-        # The pip of an old Python does not know today's wheel tags.
-        for wanted in (["pip>=21"], list(build.requirements)):
-            install = ["python", "-m", "pip", "install", "--prefer-binary", *wanted]
-            job.run(install, SourceFailed, cwd=workspace.temp, env=job.pip_env())
+        # The pip of an old Python knows neither today's wheel tags nor --prefer-binary.
+        env = job.pip_env()
+        for words in (["pip>=21"], ["--prefer-binary", *build.requirements]):
+            job.run(["python", "-m", "pip", "install", *words], SourceFailed, cwd=workspace.temp, env=env)
     write_text(workspace.venv / WHOLE, identity)
 
 

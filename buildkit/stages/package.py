@@ -55,6 +55,8 @@ def run(job: Job) -> Data:
     binaries = _read_binaries(made[0])
     files = _cupti_files(job, made[0], binaries)
     requires = [recipe.cupti.requirement] if recipe.cupti.ship == "dependency" else []
+    for earlier in job.out.glob(f"torch-{recipe.wheel_version}-{made[0].name.split('-', 2)[2]}"):
+        job.reporter.note(f"    replacing {earlier}; `local_version` keeps builds apart")
     wheel = retag(made[0], job.out, recipe.wheel_version, files, requires)
     remove_tree(dist)
     provided = {PurePosixPath(name).name for name in [*binaries, *files]}

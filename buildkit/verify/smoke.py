@@ -18,7 +18,12 @@ DESCRIBE_SECONDS = 120
 PROBE_SECONDS = 600  # A first CUDA call on a Jetson, or one that compiles PTX, takes minutes.
 MANYLINUX_PIP = "pip>=20.3,<22"  # Knows every manylinux tag, and still runs on Python 3.6.
 #: A `user = true` in pip's settings would install outside the new environment.
-PIP_IN_PLACE = {"PIP_USER": "0", "PIP_NO_INPUT": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+PIP_IN_PLACE = {
+    "PIP_USER": "0",
+    "PIP_NO_INPUT": "1",
+    "PIP_PROGRESS_BAR": "off",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+}
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,7 @@ def install(wheel: Path, python: Python, machine: Machine, venv: Path, env: Mapp
     env = {**env, **PIP_IN_PLACE, "TMPDIR": machine.path(venv)}
 
     def pip(*arguments: str) -> process.Result:
-        argv = [inner, "-I", "-m", "pip", "install", "--no-compile", "--progress-bar=off", *arguments]
+        argv = [inner, "-I", "-m", "pip", "install", "--no-compile", *arguments]
         return machine.run(argv, cwd=venv, env=env)
 
     ended = pip(machine.path(wheel))

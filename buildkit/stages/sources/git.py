@@ -10,12 +10,14 @@ from pathlib import Path
 from buildkit import process
 from buildkit.download import redact
 from buildkit.errors import SourceFailed
+from buildkit.files import read_if_there, remove_tree
 from buildkit.process import OnLine, Result
 from buildkit.recipe.model import GitSource
 
 #: Seconds to wait before each further try.
 PAUSES = (1, 4)
 _BRANCHES = "+refs/heads/*:refs/remotes/origin/*"
+_CUT_CLONE = re.compile(r"Unable to find current revision in submodule path '(.+)'")
 _OPTIONS = ("core.longpaths=true", "core.autocrlf=false", "http.lowSpeedLimit=1000", "http.lowSpeedTime=60")
 
 
@@ -26,6 +28,8 @@ def fetch_git(source: GitSource, folder: Path, log: OnLine) -> None:
     copy.insist("check out the commit", ("checkout", "--quiet", "--force", "--detach", source.commit))
     update = ("submodule", "update", "--init", "--recursive", "--force", "--jobs=4")
     shallow = copy.git(*update, "--depth=1")
+    while (cut := _CUT_CLONE.search(shallow.output)) and copy.discard(cut[1]):
+        shallow = copy.git(*update, "--depth=1")
     if "unadvertised object" in shallow.output:  # This server gives a commit only with its whole branch.
         copy.git("submodule", "foreach", "--recursive", f"git fetch --unshallow origin '{_BRANCHES}' || true")
         copy.insist("fetch the submodules", update)
@@ -49,6 +53,7 @@ def submodule_pin(source: GitSource, path: str, folder: Path, log: OnLine) -> Gi
 class _Copy:
     def __init__(self, source: GitSource, folder: Path, log: OnLine) -> None:
         self.source, self.folder, self.log = source, folder, log
+        self.discarded: set[str] = set()
 
     def git(self, *arguments: str) -> Result:
         env = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
@@ -66,6 +71,17 @@ class _Copy:
                     return
         step = "Check the network and the recipe's source; the same command continues."
         raise SourceFailed(redact(f"Cannot {what} of {self.source.url}:\n{result.tail(5)}\n{step}"))
+
+    def discard(self, submodule: str) -> bool:
+        """Remove a submodule whose clone a hard kill cut short, if that has not been tried yet."""
+        if submodule in self.discarded:
+            return False
+        self.discarded.add(submodule)
+        link = read_if_there(self.folder / submodule / ".git").partition("gitdir: ")[2].strip()
+        for path in (self.folder / submodule / link, self.folder / submodule):
+            if self.folder.resolve() in path.resolve().parents:
+                remove_tree(path.resolve())
+        return True
 
     def fetch_commit(self, *options: str) -> None:
         source = self.source

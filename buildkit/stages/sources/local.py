@@ -11,7 +11,7 @@ from typing import Dict, Iterator, List
 
 from buildkit import process
 from buildkit.errors import BadInput
-from buildkit.files import write_json
+from buildkit.files import copy_writable, write_json
 from buildkit.patches import forget_original
 from buildkit.workspace import STATE, Workspace
 
@@ -82,6 +82,6 @@ def copy_checkout(checkout: Path, workspace: Workspace) -> Listing:
         forget_original(workspace.originals, name)
         if name in now:
             target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(checkout / name, target, follow_symlinks=False)
+            copy_writable(checkout / name, target)
     write_json(manifest, now)
     return now
