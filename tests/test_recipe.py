@@ -123,6 +123,7 @@ BOMB = "vars:\n  a0: &a0 [x, x, x, x]\n" + "".join(
         ),
         (HEAD + "torch: 2.6.0\ntorch: 2.5.0\n", r"mine.yaml:4: torch is also set at .*mine.yaml:3"),
         (HEAD + "env:\n\tA: 1\n", r"mine.yaml:4: .*not tabs"),
+        (HEAD + "torch:\xa02.6.0\npython: x\n", "no-break spaces"),
         (HEAD + "torch: {{ x }}\n", "needs quotes"),
         (HEAD + "torch: 2.6\n", r"mine.yaml:3: torch is '2.6'"),
         (HEAD + "cuda: {architectures: [sm_86]}\n", "like 7.2"),

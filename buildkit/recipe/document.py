@@ -73,6 +73,8 @@ def parse_document(text: str, name: str) -> tuple[Any, Origins]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         step = "Indent with spaces, not tabs" if "'\\t'" in str(error.problem) else "Correct the YAML there"
+        if "\xa0" in text:
+            step += "; the file holds no-break spaces, which YAML does not take for spaces"
         raise BadInput(f"{name}:{line}: {error.problem}. {step}.") from None
     except yaml.YAMLError:
         raise BadInput(f"{name} holds control characters. Save the recipe as UTF-8 text.") from None
