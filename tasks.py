@@ -1,5 +1,5 @@
 """Makes `invoke COMMAND` work in a checkout."""
 
-from buildkit.cli import namespace
+from buildkit.cli import collect
 
-__all__ = ["namespace"]
+namespace = collect()

@@ -1,6 +1,6 @@
 """The wall time and the CPU time of a command, containers included: python benchmarks/cpu_cost.py COMMAND...
 
-A container's processes are not the command's children, so this counts the whole machine. Keep it otherwise idle.
+A container's processes are not the command's children, so this counts the whole machine. Keep it idle.
 """
 
 import subprocess

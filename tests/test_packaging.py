@@ -7,7 +7,7 @@ import sysconfig
 
 import pytest
 
-from buildkit.cli import name_bare_words, namespace
+from buildkit.cli import COMMANDS, name_bare_words
 from buildkit.files import DATA
 
 SHIPPED = [
@@ -53,7 +53,7 @@ def test_an_installed_copy_builds(project, tmp_path, origin):
     assert (venv / "buildkit/retrofit/CMakeLists.txt").is_file()
 
 
-@pytest.mark.parametrize("command", namespace.task_names)
+@pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_an_example_and_explains_each_flag(command):
     text = run(sys.executable, "-m", "buildkit", command, "--help")
     assert "Example" in text and "Print one JSON" in text

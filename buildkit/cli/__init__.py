@@ -4,30 +4,33 @@ from __future__ import annotations
 
 import inspect
 import sys
-from importlib import metadata
+from importlib import import_module, metadata
+from typing import Any, Iterable
 
 from invoke.collection import Collection
 from invoke.program import Program
 
-from buildkit.cli.build import build
-from buildkit.cli.doctor import doctor
-from buildkit.cli.explain import explain
 from buildkit.cli.output import closed_pipe
-from buildkit.cli.recipes import recipes
-from buildkit.cli.retrofit import retrofit
-from buildkit.cli.verify import verify
 
-namespace = Collection(build, verify, retrofit, explain, doctor, recipes)
-
+#: Each is the task of that name in the module of that name.
+COMMANDS = ("build", "verify", "retrofit", "explain", "doctor", "recipes")
 #: The flag that a bare word stands for: `torch-buildkit verify dist/*.whl`.
 BARE_WORD_FLAGS = {"verify": "--wheel", "retrofit": "--wheel", "explain": "--log"}
+
+
+def collect(names: Iterable[str] = COMMANDS) -> Collection:
+    return Collection(*map(_task, names))
+
+
+def _task(name: str) -> Any:
+    return getattr(import_module(f"{__name__}.{name}"), name)
 
 
 def name_bare_words(argv: list[str]) -> list[str]:
     """Give bare paths their flag. invoke would take them for further tasks."""
     if not argv or argv[0] not in BARE_WORD_FLAGS:
         return argv
-    parameters = inspect.signature(namespace[argv[0]].body).parameters.values()
+    parameters = inspect.signature(_task(argv[0]).body).parameters.values()
     with_value = {"--" + flag.name.replace("_", "-") for flag in parameters if flag.default is not False}
     named = argv[:1]
     for word in argv[1:]:
@@ -37,9 +40,11 @@ def name_bare_words(argv: list[str]) -> list[str]:
 
 
 def main() -> None:
-    name = "torch-buildkit"
+    name, argv = "torch-buildkit", sys.argv[1:]
+    # An audit takes about a second, so it should not wait for the build's imports.
+    namespace = collect(argv[:1] if argv and argv[0] in BARE_WORD_FLAGS else COMMANDS)
     program = Program(name=name, binary=name, namespace=namespace, version=metadata.version(name))
     try:
-        program.run([name, *name_bare_words(sys.argv[1:])])
+        program.run([name, *name_bare_words(argv)])
     except BrokenPipeError:
         sys.exit(closed_pipe())

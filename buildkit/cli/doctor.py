@@ -43,5 +43,5 @@ def doctor(
         if report.advice:
             console.say("\nWorth knowing:\n\n" + format_findings(report.advice))
         if report.problems:
-            raise NotReady(f"This machine is not ready to {goal}.", report.problems)
+            raise NotReady(report.summary(goal), report.problems)
         console.say(f"\nReady to {goal}.")

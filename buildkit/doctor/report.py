@@ -15,6 +15,12 @@ class Report:
     problems: list[Finding] = field(default_factory=list)
     advice: list[Finding] = field(default_factory=list)
 
+    def summary(self, goal: str) -> str:
+        text = f"This machine is not ready to {goal}."
+        if "image" in self.seen and "python" in self.seen:
+            text += " The toolchain was sought in the image; --set container.packages+=NAME adds to that."
+        return text
+
     def problem(self, cause: str, evidence: str, fix: str) -> None:
         self.problems.append(Finding(cause, evidence, fix))
 

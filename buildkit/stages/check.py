@@ -33,7 +33,7 @@ def check(recipe: Recipe, workspace: Workspace, out: Path, container: bool, repo
         reporter.note(f"    {topic}: {text}")
         workspace.log(f"{topic}: {text}")
     if found.report.problems or not found.toolchain or not found.machine:
-        raise NotReady(f"This machine is not ready for {recipe.name}.", found.report.problems)
+        raise NotReady(found.report.summary(f"build {recipe.name}"), found.report.problems)
     for advice in found.report.advice:
         if advice.cause != "no-cuda-device":
             reporter.note(f"    note: {advice.evidence} {advice.fix}")
