@@ -151,7 +151,7 @@ def test_build_without_cupti_keeps_its_cause_on_a_gpu(gpu, tmp_path, monkeypatch
 def test_probe_falls_back_to_the_old_profiler(site, tmp_path, old):
     if old:
         (site / "torch/profiler.py").unlink()
-    run = smoke.run([sys.executable], Machine(), tmp_path / "run", {"FAKE_TORCH": "gpu no-kineto"}, site)
+    run = smoke.run([sys.executable], Machine(), tmp_path / "run", {"FAKE_TORCH": "gpu no-kineto"}, [site])
     assert (list(run.traces), run.errors) == (["cpu+cuda"], {})
 
 
