@@ -30,6 +30,12 @@ _CCACHE = {
     "CCACHE_COMPILERCHECK": "content",
     "CCACHE_NOHASHDIR": "1",
 }
+# gcc collects its garbage from 128 MB on, again and again. Waiting for 1 GB gives the same code sooner.
+_LARGER_HEAP = """\
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:--param=ggc-min-heapsize=1048576>"
+                      "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=--param=ggc-min-heapsize=1048576>")
+endif()"""
 # PyTorch appends -O2 and -O3 to whatever flags it is given, so -O0 goes into the compile rule, after them.
 # The AVX copies of the CPU kernels are left out by failing the checks for them.
 _UNOPTIMISED = """\
@@ -116,4 +122,5 @@ def _handover(recipe: Recipe, cupti: Cupti) -> str:
     for name, value in {**entries, **recipe.cmake}.items():
         quoted = re.sub(r'([\\"$])', r"\\\1", value)
         lines.append(f'set({name} "{quoted}" CACHE STRING "" FORCE)')
+    lines.append(_LARGER_HEAP)
     return "\n".join(lines if recipe.build.optimize else [*lines, _UNOPTIMISED]) + "\n"
