@@ -155,7 +155,7 @@ def open_container(engine: Engine, recipe: Recipe, workspace: Workspace | None =
 
 
 def mounts(workspace: Workspace) -> dict[Path, PurePosixPath]:
-    return {workspace.root: WORK, workspace.cache / "ccache": CACHE / "ccache"}
+    return {workspace.root: WORK, **{workspace.cache / name: CACHE / name for name in ("ccache", "sccache")}}
 
 
 def inside(workspace: Workspace, host_path: Path) -> str:

@@ -69,6 +69,16 @@ def local_path(url: str) -> Path | None:
     return Path(url2pathname(urlsplit(url).path)) if url.lower().startswith("file:") else None
 
 
+def ask_once(url: str) -> Any:
+    """The JSON at a URL, or None. For a service that is allowed to be down, so there is no retry."""
+    import requests
+
+    try:
+        return requests.get(url, headers={"Accept": "application/json"}, timeout=5).json()
+    except (requests.RequestException, ValueError):
+        return None
+
+
 class _Resource:
     """One URL. It remembers the size and version first seen, so that pieces of two files never mix."""
 

@@ -95,18 +95,26 @@ def make_plan(
         "GIT_CEILING_DIRECTORIES": path(workspace.root),
         **dict.fromkeys(("TEMP", "TMP") if windows else ("TMPDIR",), path(workspace.temp)),
     }
-    if "ccache" in toolchain.programs:
+    launchers = [f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("C", "CXX", "CUDA")]
+    presets = {}
+    if recipe.build.sccache:
+        # Not in the environment, where CMake's trial compiles would use it before its server runs.
+        presets = dict.fromkeys(launchers, "sccache")
+    elif "ccache" in toolchain.programs:
         plumbing.update(_CCACHE, CCACHE_DIR=path(workspace.cache / "ccache"))
         plumbing["CCACHE_STATSLOG"] = path(workspace.ccache_log)
-        for language in ("C", "CXX", "CUDA"):
-            settings[f"CMAKE_{language}_COMPILER_LAUNCHER"] = toolchain.programs["ccache"].path
+        if path(workspace.root) == str(workspace.root):  # In a container, every work folder has one name.
+            plumbing["CCACHE_BASEDIR"] = str(workspace.root)
+        settings.update(dict.fromkeys(launchers, toolchain.programs["ccache"].path))
     settings.update(recipe.env)
+    if recipe.build.sccache:  # Workers get preprocessed text, to which a precompiled header is of no use.
+        settings["USE_PRECOMPILED_HEADERS"] = "0"
     settings.update(dict.fromkeys(REQUIRED_ON, "1"))
     python = path(scripts / ("python.exe" if windows else "python"))
-    return Plan(settings, plumbing, _handover(recipe, toolchain.cupti), python)
+    return Plan(settings, plumbing, _handover(recipe, toolchain.cupti, presets), python)
 
 
-def _handover(recipe: Recipe, cupti: Cupti) -> str:
+def _handover(recipe: Recipe, cupti: Cupti, presets: Mapping[str, str]) -> str:
     """A file that CMake reads before PyTorch's own. No variable in the environment reaches these entries."""
     entries = {}
     if recipe.cupti.handover:
@@ -119,7 +127,7 @@ def _handover(recipe: Recipe, cupti: Cupti) -> str:
             "LIBKINETO_NOCUPTI": "OFF",
         }
     lines = ["# Written by torch-buildkit from the recipe.", "include_guard(GLOBAL)"]
-    for name, value in {**entries, **recipe.cmake}.items():
+    for name, value in {**entries, **presets, **recipe.cmake}.items():
         quoted = re.sub(r'([\\"$])', r"\\\1", value)
         lines.append(f'set({name} "{quoted}" CACHE STRING "" FORCE)')
     lines.append(_LARGER_HEAP)

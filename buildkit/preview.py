@@ -48,7 +48,7 @@ def preview(recipe: Recipe, workspace: Workspace, container: bool) -> dict[str, 
         "patches": [
             {"name": p.path.name, "reason": p.reason, "sha256": p.sha256} for p in select_patches(recipe)
         ],
-        "requirements": build.requirements,
+        "requirements": build.to_install,
         "environment": dict(sorted(plan.env.items())),
         "cmake_presets": plan.handover.splitlines(),
         "commands": [*build.prepare, build.configure, build.compile, build.wheel],

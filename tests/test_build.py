@@ -155,7 +155,7 @@ def test_ccache_is_used_when_present(project):
         "compile",
         'printf "# a.c\\ndirect_cache_hit\\ncache_miss\\ndirect_cache_miss\\n" > "$CCACHE_STATSLOG"',
     )
-    assert "ccache: 1 hits in 2 compiles (50%)" in project.run(until="compile")["said"]
+    assert "cache: 1 hits in 2 compiles (50%)" in project.run(until="compile")["said"]
     assert set(log.read_text().split()) == {str(project.root / "cache/ccache")}
 
 

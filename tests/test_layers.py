@@ -7,7 +7,7 @@ import pytest
 from buildkit.files import PACKAGE
 
 LAYERS = [
-    {"errors", "events", "files", "probe", "survey", "companion"},
+    {"errors", "events", "files", "probe", "survey", "companion", "with_sccache"},
     {"process", "download", "secrets"},
     {"recipe", "host", "diagnosis", "wheel", "workspace", "patches", "measurements"},
     {"plan", "record", "container", "preview", "report"},
@@ -18,7 +18,7 @@ LAYERS = [
 HOMES = {
     "invoke": {"cli"},
     "tqdm": {"cli"},
-    "subprocess": {"process", "probe", "survey"},
+    "subprocess": {"process", "probe", "survey", "with_sccache"},
     "requests": {"download"},
     "torch": {"probe"},
 }

@@ -3,12 +3,15 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
 from dataclasses import replace
 
+import psutil
 import pytest
+from cluster import Cluster
 from mini import reasons, wait_for
 
 from buildkit.container import LABEL, find_engine, open_container
@@ -148,3 +151,32 @@ def test_the_windows_patch_lets_real_cmake_logic_find_cupti(work, tmp_path):
     assert "-- Configured Kineto (CPU)" in before and "-- Found CUPTI" not in before
     apply_patches(select_patches(load_recipe("windows-cuda11")), tmp_path, tmp_path / "originals")
     assert {"-- Found CUPTI", "-- Configured Kineto"} <= set(configure("after"))
+
+
+@pytest.mark.skipif(
+    os.getuid() != 0 or not shutil.which("bwrap"), reason="a worker needs root and bubblewrap"
+)
+def test_real_units_compile_on_a_worker_and_survive_its_death(work, tmp_path, monkeypatch):
+    """Two small Kineto units, and two small CUDA units."""
+    folder = "debian/kineto/libkineto/CMakeFiles/kineto_api.dir/src"
+    cuda = "caffe2/CMakeFiles/torch_cuda.dir/__/aten/src/ATen"
+    first = [f"{folder}/ThreadUtil.cpp.o", f"{cuda}/cuda/Sleep.cu.o"]
+    second = [f"{folder}/libkineto_api.cpp.o", f"{cuda}/cuda/detail/IndexUtils.cu.o"]
+    monkeypatch.setenv("SCCACHE_RECACHE", "1")
+
+    def compile_units(units):
+        flags = ["--set", f"build.sccache={cluster.settings}", "--until", "compile"]
+        return start(work, *flags, "--set", f"build.compile=[ninja, -C, build, {', '.join(units)}]")
+
+    with Cluster(tmp_path) as cluster:
+        cluster.start_scheduler()
+        worker = cluster.start_worker()
+        said = finish(compile_units(first))["said"]
+        assert re.search(r"cluster: 1 workers.*; [2-9] on workers, and 0 fell back", said, re.DOTALL), said
+
+        process = compile_units(second)
+        wait_for(lambda: process.poll() is not None or psutil.Process(worker.pid).children())
+        worker.kill()
+        said = finish(process)["said"]
+        assert re.search(r"and [1-9]\d* fell back", said), said
+    assert all((work / "src/build" / unit).stat().st_size for unit in first + second)

@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 from typing import Callable
 
 from buildkit.container import Container, Engine, open_container
-from buildkit.doctor.host import check_engine, check_host, check_platform
+from buildkit.doctor.host import check_cluster, check_engine, check_host, check_platform
 from buildkit.doctor.jetson import check_board
 from buildkit.doctor.report import Report
 from buildkit.doctor.toolchain import check_architectures, check_toolchain, versions_found
 from buildkit.doctor.tracing import check_tracing
 from buildkit.doctor.versions import check_versions
 from buildkit.errors import Finding, NotReady
+from buildkit.host.cluster import Cluster, find_cluster
 from buildkit.host.facts import Driver, Facts, survey_driver, survey_toolchain
 from buildkit.host.jetson import find_jetson
 from buildkit.host.msvc import msvc_environment
@@ -33,6 +34,7 @@ class Examination:
     driver: Driver
     machine: Machine | None
     toolchain: Toolchain | None
+    cluster: Cluster | None
 
 
 def examine_tracing() -> Report:
@@ -49,6 +51,9 @@ def examine(
     runs_here = check_platform(report, recipe, container)
     check_host(report, recipe, workspace, container)
     check_architectures(report, recipe)
+    cluster = find_cluster(recipe.build.sccache)
+    if cluster:
+        check_cluster(report, recipe, cluster)
     board = find_jetson()
     if board:
         check_board(report, recipe, board)
@@ -65,7 +70,7 @@ def examine(
         check_toolchain(report, stand_in, survey_toolchain(stand_in, machine))
     check_versions(report, recipe, versions_found(recipe, facts) if facts else {})
     check_tracing(report, recipe, driver)
-    return Examination(report, driver, machine, toolchain)
+    return Examination(report, driver, machine, toolchain, cluster)
 
 
 def _container(report: Report, recipe: Recipe, make_image: Callable[[Engine], None] | None) -> Machine | None:

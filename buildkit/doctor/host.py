@@ -10,6 +10,7 @@ from pathlib import Path
 from buildkit.container import Engine, base_tag, find_engine, image_tag
 from buildkit.doctor.report import Report
 from buildkit.errors import Finding, NotReady
+from buildkit.host.cluster import Cluster
 from buildkit.host.facts import this_platform
 from buildkit.host.mirrors import debian_mirror
 from buildkit.host.resources import GB, measure
@@ -108,6 +109,21 @@ def check_engine(report: Report, recipe: Recipe) -> Engine | None:
         if store.is_absolute():
             _check_disk(report, "image disk", store, min(IMAGE_GB, recipe.build.disk_gb), "remove images")
     return engine
+
+
+def check_cluster(report: Report, recipe: Recipe, cluster: Cluster) -> None:
+    """Only advice: without its cluster, a build compiles here."""
+    if cluster.workers:
+        report.seen["cluster"] = (
+            f"{cluster.workers} workers with {cluster.cores} cores at {cluster.scheduler}"
+        )
+    else:
+        state = "has no worker" if cluster.answers else "does not answer"
+        report.advise(
+            "cluster-down",
+            f"The scheduler at {cluster.scheduler} {state}, so everything compiles on this machine.",
+            f"Start it as docs/performance.md shows, or correct scheduler_url in {recipe.build.sccache}.",
+        )
 
 
 def _check_mirror(report: Report, recipe: Recipe) -> None:

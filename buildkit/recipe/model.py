@@ -98,6 +98,12 @@ class Build:
     optimize: bool
     memory_per_job_gb: float
     disk_gb: float
+    #: sccache's own settings file. With one, sccache takes the place of ccache.
+    sccache: Path | None
+
+    @property
+    def to_install(self) -> tuple[str, ...]:
+        return (*self.requirements, "sccache>=0.16,<1") if self.sccache else self.requirements
 
     @property
     def tools_from_machine(self) -> list[str]:
@@ -318,6 +324,14 @@ def _build(values: _Values) -> Build:
     requirements = tuple(filter(None, values.get("build.requirements", [])))
     for requirement in requirements:
         values.parsed("build.requirements", requirement, Requirement, "numpy<2")
+    sccache = None
+    if values.text("build.sccache", default=""):
+        sccache = (
+            values.folders["build", "sccache"] / Path(values.text("build.sccache")).expanduser()
+        ).resolve()
+        if not sccache.is_file():
+            values.refuse("build.sccache", f"names {sccache}, which is no file. Name sccache's settings file")
+        values.data["build"]["sccache"] = str(sccache)
     return Build(
         requirements=requirements,
         system_site_packages=values.flag("build.system_site_packages", False),
@@ -328,6 +342,7 @@ def _build(values: _Values) -> Build:
         optimize=values.flag("build.optimize", True),
         memory_per_job_gb=values.number("build.memory_per_job_gb", "3"),
         disk_gb=values.number("build.disk_gb", "30"),
+        sccache=sccache,
     )
 
 

@@ -41,7 +41,7 @@ def check(recipe: Recipe, workspace: Workspace, out: Path, container: bool, repo
         replace(found.machine, workspace=workspace) if isinstance(found.machine, Container) else found.machine
     )
     plan = make_plan(recipe, found.toolchain, workspace, machine.path)
-    return Job(recipe, workspace, out, reporter, machine, found.driver, found.toolchain, plan)
+    return Job(recipe, workspace, out, reporter, machine, found.driver, found.toolchain, plan, found.cluster)
 
 
 def _clear_leftovers(workspace: Workspace, container: bool, reporter: Reporter) -> None:

@@ -7,6 +7,7 @@ from typing import Sequence
 
 from buildkit.diagnosis import explain
 from buildkit.measurements import cache_results, sampling_memory
+from buildkit.stages import sccache
 from buildkit.stages.gate import Gate
 from buildkit.stages.job import Data, Job, Stage
 
@@ -22,35 +23,45 @@ def inputs(job: Job) -> Data:
 def run(job: Job) -> Data:
     job.workspace.ccache_log.unlink(missing_ok=True)  # It holds CMake's trial compiles.
     with sampling_memory(job.workspace.memory_log):
-        run_compiler(job, job.recipe.build.compile)
-    cache = cache_results(job.workspace.ccache_log)
+        cache = run_compiler(job, job.recipe.build.compile) or cache_results(job.workspace.ccache_log)
     if cache:
-        calls = sum(cache.values())
-        job.reporter.note(
-            f"    ccache: {cache['hits']} hits in {calls} compiles ({100 * cache['hits'] // calls}%)"
-        )
+        calls = cache["hits"] + cache["misses"]
+        text = f"    cache: {cache['hits']} hits in {calls} compiles ({100 * cache['hits'] // calls}%)"
+        if job.cluster:
+            text += f"; {cache['remote']} on workers, and {cache['fell_back']} fell back to this machine"
+        job.reporter.note(text)
     return {"jobs": job.job_count(), "cache": cache}
 
 
-def run_compiler(job: Job, command: Sequence[str]) -> None:
-    """Run a command that drives ninja until it succeeds, or fails for a reason other than memory."""
+def run_compiler(job: Job, command: Sequence[str]) -> Data | None:
+    """Run a command that drives ninja until it succeeds, or fails for a reason other than memory.
+
+    Returns sccache's counts, if it was used.
+    """
     workspace = job.workspace
     gate = Gate(workspace.log_path)
+    wrapped, cache_env = sccache.wrap(job, command)
+    counts = None
 
     def read(line: str) -> None:
+        nonlocal counts
         progress = _PROGRESS.match(line)
         if progress:
             job.reporter.progress("compile", int(progress[1]), int(progress[2]))
         elif line.startswith(("-- ", "INFO")) and not line.startswith(("-- Installing", "-- Up-to-date")):
             gate.read(line)  # ninja runs CMake again when a CMake file changes.
+        elif line.startswith(sccache.COUNTS):
+            counts = sccache.counts(line)
+        elif line.startswith(sccache.WARNING):
+            job.reporter.note(f"    warning: {line[len(sccache.WARNING) :]}")
 
     while True:
         jobs = job.job_count()
         job.reporter.note(f"    {jobs} jobs; log: {workspace.log_path}")
         env = dict.fromkeys(("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(jobs))
-        result = job.attempt(command, env=env, on_line=read)
+        result = job.attempt(wrapped, env={**cache_env, **env}, on_line=read)
         if not result.code:
-            return
+            return counts
         causes = [found.cause for found in explain(workspace.log_path)]
         if jobs == 1 or not (result.code in KILLED or "compiler-oom" in causes):
             raise job.failure(command, result)

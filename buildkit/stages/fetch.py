@@ -30,7 +30,7 @@ def _environment(job: Job) -> Data:
     build = job.recipe.build
     return {
         "Python": [job.toolchain.python.path, job.toolchain.python.version, job.plan.python],
-        "build requirements": [build.requirements, build.system_site_packages],
+        "build requirements": [build.to_install, build.system_site_packages],
     }
 
 
@@ -103,13 +103,13 @@ def make_environment(job: Job) -> None:
     (workspace.venv / WHOLE).unlink(missing_ok=True)
     remove_tree(workspace.venv)
     options = ["--system-site-packages"] if build.system_site_packages else []
-    options += ["--without-pip"] if build.system_site_packages and not build.requirements else []
+    options += ["--without-pip"] if build.system_site_packages and not build.to_install else []
     create = [job.toolchain.python.path, "-m", "venv", *options, job.machine.path(workspace.venv)]
     job.run(create, SourceFailed, cwd=workspace.temp)
-    if build.requirements:
+    if build.to_install:
         # The pip of an old Python knows neither today's wheel tags nor --prefer-binary.
         env = job.pip_env()
-        for words in (["pip>=21"], ["--prefer-binary", *build.requirements]):
+        for words in (["pip>=21"], ["--prefer-binary", *build.to_install]):
             job.run(["python", "-m", "pip", "install", *words], SourceFailed, cwd=workspace.temp, env=env)
     write_text(workspace.venv / WHOLE, identity)
 

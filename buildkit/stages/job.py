@@ -11,6 +11,7 @@ from buildkit.container import Container
 from buildkit.diagnosis import explain
 from buildkit.errors import BuildFailed, BuildkitError
 from buildkit.events import Reporter
+from buildkit.host.cluster import Cluster
 from buildkit.host.facts import Driver
 from buildkit.host.resources import measure
 from buildkit.host.toolchain import Toolchain
@@ -33,14 +34,16 @@ class Job:
     driver: Driver
     toolchain: Toolchain
     plan: Plan
-    #: Parallel compile jobs; None sizes them by memory and cores when they are first needed.
+    cluster: Cluster | None
+    #: Parallel compile jobs; None sizes them by memory, cores and workers when they are first needed.
     jobs: int | None = None
 
     def output(self, stage: str) -> Data:
         return self.workspace.stamps[stage].output
 
     def job_count(self) -> int:
-        self.jobs = self.jobs or measure().jobs(self.recipe.build.memory_per_job_gb)
+        remote = self.cluster.cores if self.cluster else 0
+        self.jobs = self.jobs or measure().jobs(self.recipe.build.memory_per_job_gb) + remote
         return self.jobs
 
     def pip_env(self) -> dict[str, str]:

@@ -1,0 +1,68 @@
+"""The CPU time of a cold, optimised build against PyTorch's defaults: python benchmarks/cold.py WORKDIR
+
+An estimate: a seeded random sample of each kind of unit is compiled with each saving added in turn, and
+scaled by that kind's count. Links and code generation are left out. It takes about 20 minutes of CPU.
+"""
+
+import shlex
+import sys
+from pathlib import Path
+from statistics import mean
+
+from real import build, only, recipe_with, sample, units
+
+from buildkit.container import find_engine, image_tag, open_container
+
+SIZES = {"C and C++": 14, "CUDA": 4, "tests": 8}
+TIMER = (
+    "import os, subprocess, sys; subprocess.run(sys.argv[1:], check=True); print('\\n', sum(os.times()[2:4]))"
+)
+
+work, usual = Path(sys.argv[1]), recipe_with()
+build(work, "check")
+# Both sides get the usual image, with what PyTorch's tests need on top.
+image = [
+    f"container.base={image_tag(usual, usual.container)}",
+    "container.packages=[libgtest-dev, libgmock-dev, libbenchmark-dev]",
+]
+theirs = units(build(work, "configure", *image, "env.BUILD_TEST=1", "env.USE_PRECOMPILED_HEADERS=0"))
+workspace = build(work, "configure", *image)
+ours = units(workspace)
+headers = [name for name in ours if name.endswith(".gch")]
+build(work, "compile", *image, only(headers))  # These wait for all generated files.
+container = open_container(find_engine(), recipe_with(*image), workspace)
+
+
+def seconds(command: str, larger_heap: bool = True) -> float:
+    words = [word for word in shlex.split(command) if larger_heap or "ggc-min-heapsize" not in word]
+    words[words.index("-o") + 1] = "/tmp/unit.o"
+    result = container.run(["python3", "-c", TIMER, *words], cwd=workspace.build)
+    assert result.code == 0, result.output
+    return float(result.output.split()[-1])
+
+
+shared = ours.keys() & theirs.keys()
+kinds = {
+    "C and C++": [name for name in shared if not name.endswith(".cu.o")],
+    "CUDA": [name for name in shared if name.endswith(".cu.o")],
+    "tests": list(theirs.keys() - shared),
+}
+print(f"{'CPU minutes':12}{'units':>7}{'sampled':>9}{'baseline':>10}{'no tests':>10}{'heap':>8}{'PCH':>8}")
+rows = []
+for kind, names in kinds.items():
+    times = []
+    for name in sample(names, SIZES[kind]):
+        baseline = seconds(theirs[name], larger_heap=False)
+        heap = seconds(theirs[name]) if name in ours else 0
+        precompiled = seconds(ours[name]) if "cmake_pch" in ours.get(name, "") else heap
+        times.append((baseline, baseline if name in ours else 0, heap, precompiled))
+    rows.append([mean(column) * len(names) / 60 for column in zip(*times)])
+    if kind == "C and C++":
+        rows[-1][-1] += sum(seconds(ours[name]) for name in headers) / 60
+    print(
+        "{:12}{:7}{:9}{:10.0f}{:10.0f}{:8.0f}{:8.0f}".format(kind, len(names), len(times), *rows[-1]),
+        flush=True,
+    )
+totals = [sum(column) for column in zip(*rows)]
+print("{:28}{:10.0f}{:10.0f}{:8.0f}{:8.0f}".format("all", *totals))
+print(f"{totals[0] / totals[-1]:.2f} times less CPU time than the baseline")
