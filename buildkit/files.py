@@ -8,6 +8,7 @@ import os
 import shutil
 import stat
 from contextlib import contextmanager
+from importlib import metadata
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
@@ -15,6 +16,13 @@ PACKAGE = Path(__file__).resolve().parent
 #: Holds recipes/, patches/ and the Dockerfiles: inside the package once installed, beside it in a checkout.
 DATA = PACKAGE / "data" if (PACKAGE / "data").is_dir() else PACKAGE.parent
 CHUNK = 1 << 20
+
+
+def tool_version() -> str:
+    try:
+        return metadata.version("torch-buildkit")
+    except metadata.PackageNotFoundError:
+        return "checkout"
 
 
 def cache_home() -> Path:

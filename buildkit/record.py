@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from importlib import metadata
 from pathlib import Path
 from typing import Any, Mapping
 
+from buildkit.files import tool_version
 from buildkit.host.toolchain import Toolchain
 from buildkit.recipe import Recipe
 from buildkit.secrets import without_secrets
@@ -45,10 +45,3 @@ def make_record(
         "recipe": recipe.resolved,
     }
     return {name: without_secrets(value) for name, value in record.items()}
-
-
-def tool_version() -> str:
-    try:
-        return metadata.version("torch-buildkit")
-    except metadata.PackageNotFoundError:
-        return "checkout"

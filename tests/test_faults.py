@@ -166,23 +166,32 @@ def test_the_kernels_own_out_of_memory_kill(project, memory_group):
     assert "Killed" in (project.work / "logs/compile.1.log").read_text()
 
 
-@pytest.mark.parametrize("stage", ["patch", "compile", "package"])
-def test_a_full_work_disk(project, stage):
-    disk = project.root / "disk"
+@pytest.fixture
+def disk(tmp_path):
+    disk = tmp_path / "disk"
     disk.mkdir()
     if subprocess.run(
         ["mount", "-t", "tmpfs", "-o", "size=20m", "none", disk], capture_output=True
     ).returncode:
         pytest.skip("needs the right to mount")
-    try:
-        project.work, filler = disk / "work", disk / "filler"
-        project.hook(stage, f'rm "$MINI_HOOKS/{stage}"; cat /dev/zero > {filler} 2> /dev/null; true')
-        process = project.start("--until", "package")
-        _, said = process.communicate()
-        assert process.returncode in (3, 4, 6) and "No space left" in said
-        assert "bug in torch-buildkit" not in said
-        assert not list(project.out.glob("*.whl"))
-        filler.unlink()
-        assert project.run()["wheel"]
-    finally:
-        subprocess.run(["umount", disk], check=True)
+    yield disk
+    subprocess.run(["umount", disk], check=True)
+
+
+def test_a_full_temp_disk_does_not_stop_a_build(project, disk):
+    subprocess.run(f"cat /dev/zero > {disk}/filler", shell=True)
+    assert project.run(until="verify", TMPDIR=str(disk))["results"][0]["verdict"] == "unproven"
+    assert os.listdir(disk) == ["filler"]
+
+
+@pytest.mark.parametrize("stage", ["patch", "compile", "package"])
+def test_a_full_work_disk(project, disk, stage):
+    project.work, filler = disk / "work", disk / "filler"
+    project.hook(stage, f'rm "$MINI_HOOKS/{stage}"; cat /dev/zero > {filler} 2> /dev/null; true')
+    process = project.start("--until", "package")
+    _, said = process.communicate()
+    assert process.returncode in (3, 4, 6) and "No space left" in said
+    assert "bug in torch-buildkit" not in said
+    assert not list(project.out.glob("*.whl"))
+    filler.unlink()
+    assert project.run()["wheel"]

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import inspect
 import sys
-from importlib import import_module, metadata
+from importlib import import_module
 from typing import Any, Iterable
 
 from invoke.collection import Collection
 from invoke.program import Program
 
 from buildkit.cli.output import closed_pipe
+from buildkit.files import tool_version
 
 #: Each is the task of that name in the module of that name.
 COMMANDS = ("build", "verify", "retrofit", "explain", "doctor", "recipes")
@@ -43,7 +44,7 @@ def main() -> None:
     name, argv = "torch-buildkit", sys.argv[1:]
     # An audit takes about a second, so it should not wait for the build's imports.
     namespace = collect(argv[:1] if argv and argv[0] in BARE_WORD_FLAGS else COMMANDS)
-    program = Program(name=name, binary=name, namespace=namespace, version=metadata.version(name))
+    program = Program(name=name, binary=name, namespace=namespace, version=tool_version())
     try:
         program.run([name, *name_bare_words(argv)])
     except BrokenPipeError:

@@ -66,10 +66,12 @@ def check_host(report: Report, recipe: Recipe, workspace: Workspace, container: 
     if isinstance(recipe.source, DebianSource) and not begun:
         _check_mirror(report, recipe)
     if (recipe.patches or isinstance(recipe.source, GitSource)) and not shutil.which("git"):
-        report.problem("missing-program", "git is not on PATH.", "Install it: sudo apt-get install git")
+        install = "winget install Git.Git" if this_platform()[0] == "windows" else "sudo apt-get install git"
+        report.problem("missing-program", "git is not on PATH.", f"Install it: {install}")
     resources, per_job = measure(), recipe.build.memory_per_job_gb
     jobs = resources.jobs(per_job)
-    memory = f"{resources.memory / GB:.1f} GB free and {resources.swap / GB:.1f} GB of swap"
+    memory = f"{resources.memory / GB:.1f} GB free"
+    memory += f" and {resources.swap / GB:.1f} GB of swap" if this_platform()[0] == "linux" else ""
     report.seen["memory"] = f"{memory}; {jobs} jobs on {resources.cores} cores"
     if (resources.memory + resources.swap) / GB < 2 * per_job and recipe.os == "linux":
         report.advise(

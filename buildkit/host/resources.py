@@ -19,6 +19,7 @@ GB = 1 << 30
 class Resources:
     cores: int
     memory: int
+    #: Counted on Linux only.
     swap: int
 
     def jobs(self, memory_per_job_gb: float) -> int:
@@ -35,8 +36,8 @@ def measure(root: Path = Path("/")) -> Resources:
             cores = min(cores, math.ceil(quota[0] / quota[1]))
     # zram, which JetPack sets up as its only swap, lives in the very memory that runs out.
     swaps = map(str.split, read_if_there(root / "proc/swaps").splitlines())
-    zram = sum(int(row[2]) << 10 for row in swaps if row[0].startswith("/dev/zram"))
-    return Resources(cores, memory, max(0, psutil.swap_memory().total - zram))
+    swap = sum(int(row[2]) << 10 for row in swaps if row[2].isdigit() and not row[0].startswith("/dev/zram"))
+    return Resources(cores, memory, swap)
 
 
 def _cgroups(root: Path) -> Iterator[Path]:

@@ -42,6 +42,7 @@ def find_toolkit(recipe: Recipe, facts: Facts) -> Root | Finding:
     return Finding(
         "cuda-not-detected",
         "\n".join([f"No nvcc of CUDA {wanted} is in {places}.", *seen]),
-        f"Add --container, or install the CUDA {wanted} toolkit, or name one with --set cuda.home=FOLDER"
+        ("Add --container, or install" if recipe.container else "Install")
+        + f" the CUDA {wanted} toolkit, or name one with --set cuda.home=FOLDER"
         + (" and --set cuda.version=X.Y." if seen else "."),
     )

@@ -8,9 +8,8 @@ from typing import Sequence
 
 from buildkit import companion
 from buildkit.errors import Broken, Finding, SourceFailed
-from buildkit.files import PACKAGE, remove_tree, sha256, write_text
+from buildkit.files import PACKAGE, remove_tree, sha256, tool_version, write_text
 from buildkit.recipe.model import GitSource
-from buildkit.record import tool_version
 from buildkit.retrofit.match import header_differences, symbol_differences
 from buildkit.retrofit.recipe import find_kineto
 from buildkit.retrofit.target import Target
