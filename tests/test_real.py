@@ -18,6 +18,7 @@ from buildkit.container import LABEL, find_engine, open_container
 from buildkit.files import cache_home
 from buildkit.patches import apply_patches, select_patches
 from buildkit.recipe import load_recipe
+from buildkit.recipe.model import REQUIRED_ON
 from buildkit.wheel.exports import ENTRY_POINTS
 from buildkit.workspace import Workspace
 
@@ -143,7 +144,7 @@ def test_the_windows_patch_lets_real_cmake_logic_find_cupti(work, tmp_path):
             'set(MSVC ON)\nset(CMAKE_FIND_LIBRARY_PREFIXES "")\n'
             f"set(CMAKE_FIND_LIBRARY_SUFFIXES .lib)\n{kineto}"
         )
-        settings = ["-DUSE_KINETO=1", "-DUSE_CUDA=1", f"-DCUDA_TOOLKIT_ROOT_DIR={tmp_path}/cuda"]
+        settings = [*(f"-D{flag}=1" for flag in REQUIRED_ON), f"-DCUDA_TOOLKIT_ROOT_DIR={tmp_path}/cuda"]
         cmake = [sys.executable, "-m", "cmake", "-S.", f"-B{name}", *settings]
         return subprocess.check_output(cmake, cwd=tmp_path, text=True).splitlines()
 
