@@ -80,8 +80,8 @@ def _check_programs(report: Report, recipe: Recipe, facts: Facts) -> None:
     needed += ["patchelf"] if recipe.os == "linux" and recipe.cupti.ship == "dependency" else []
     missing = [name for name in dict.fromkeys(needed) if name not in facts.programs]
     if missing:
-        fix = "Install, or add --container." if recipe.container else "Install, or put it on PATH."
-        report.problem("missing-program", f"Not on PATH: {', '.join(missing)}.", fix)
+        step = "Install, or add --container." if recipe.container else "Install, or put it on PATH."
+        report.problem("missing-program", f"Not on PATH: {', '.join(missing)}.", step)
     for present, what, suffix in ((python.headers, "C headers", "dev"), (python.venv, "venv module", "venv")):
         if not present and not (recipe.kineto_only and suffix == "dev"):
             package = f"python{python.version.rpartition('.')[0]}-{suffix}"
