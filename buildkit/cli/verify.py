@@ -32,7 +32,7 @@ ACCELERATORS = {"none": "none", "rocm": "ROCm", "xpu": "XPU", "cuda": "yes"}
 
 @task(iterable=["wheel"], auto_shortflags=False, help=HELP)
 def verify(
-    c: Context,
+    context: Context,
     wheel: list[str] | None = None,
     env: str | None = None,
     static: bool = False,

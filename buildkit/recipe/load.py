@@ -10,7 +10,8 @@ from typing import Any, Iterable
 from buildkit.errors import BadInput
 from buildkit.files import DATA
 from buildkit.recipe.document import Key, Origins, parse_document, read_document
-from buildkit.recipe.model import Recipe, make_recipe
+from buildkit.recipe.make import make_recipe
+from buildkit.recipe.model import Recipe
 from buildkit.recipe.render import render
 
 FORMAT = "1"
