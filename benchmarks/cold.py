@@ -4,8 +4,11 @@ An estimate: a seeded random sample of each kind of unit is compiled with each s
 scaled by that kind's count. Links and code generation are left out. It takes about 20 minutes of CPU.
 """
 
+from __future__ import annotations
+
 import shlex
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import mean
 
@@ -41,6 +44,14 @@ def seconds(command: str, larger_heap: bool = True) -> float:
     return float(result.output.split()[-1])
 
 
+def steps(name: str) -> tuple[float, ...]:
+    baseline = seconds(theirs[name], larger_heap=False)
+    if name not in ours:
+        return baseline, 0, 0, 0
+    heap = seconds(theirs[name])
+    return baseline, baseline, heap, seconds(ours[name]) if "cmake_pch" in ours[name] else heap
+
+
 shared = ours.keys() & theirs.keys()
 kinds = {
     "C and C++": [name for name in shared if not name.endswith(".cu.o")],
@@ -50,12 +61,8 @@ kinds = {
 print(f"{'CPU minutes':12}{'units':>7}{'sampled':>9}{'baseline':>10}{'no tests':>10}{'heap':>8}{'PCH':>8}")
 rows = []
 for kind, names in kinds.items():
-    times = []
-    for name in sample(names, SIZES[kind]):
-        baseline = seconds(theirs[name], larger_heap=False)
-        heap = seconds(theirs[name]) if name in ours else 0
-        precompiled = seconds(ours[name]) if "cmake_pch" in ours.get(name, "") else heap
-        times.append((baseline, baseline if name in ours else 0, heap, precompiled))
+    with ThreadPoolExecutor(2) as pool:
+        times = list(pool.map(steps, sample(names, SIZES[kind])))
     rows.append([mean(column) * len(names) / 60 for column in zip(*times)])
     if kind == "C and C++":
         rows[-1][-1] += sum(seconds(ours[name]) for name in headers) / 60

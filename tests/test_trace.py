@@ -25,7 +25,7 @@ def test_real_traces():
     assert explain(TRACED) == []
 
     trace = read_trace(NO_CUPTI)
-    assert (trace.kernels, trace.runtime_calls, trace.cpu_operators) == ((), 0, 10)
+    assert (trace.kernels, trace.cpu_operators) == ((), 10)
     first = explain(NO_CUPTI)[0]
     assert (first.cause, first.certain) == ("built-without-cupti", False) and "verify" in first.fix
 

@@ -36,8 +36,6 @@ class Trace:
     kernels: tuple[Activity, ...]
     copies: tuple[Activity, ...]
     cpu_operators: int
-    #: Calls of the CUDA runtime and driver. Like kernels, they are recorded only through CUPTI.
-    runtime_calls: int
 
 
 def read_trace(path: Path) -> Trace:
@@ -66,9 +64,7 @@ def _link(events: list[dict[str, Any]]) -> Trace:
     operators, calls = of(OPERATORS), of(CALLS)
     names = {argument(event, "External id"): event["name"] for event in operators}
     by_call = {argument(event, "correlation"): argument(event, "External id") for event in calls}
-    return Trace(
-        tuple(map(activity, of(KERNELS))), tuple(map(activity, of(COPIES))), len(operators), len(calls)
-    )
+    return Trace(tuple(map(activity, of(KERNELS))), tuple(map(activity, of(COPIES))), len(operators))
 
 
 def is_trace(head: bytes) -> bool:
