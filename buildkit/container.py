@@ -27,6 +27,8 @@ LABEL = "torch-buildkit.work"
 WORK, CACHE = PurePosixPath("/buildkit/work"), PurePosixPath("/buildkit/cache")
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+_PODMAN_FACTS = "{{.Store.GraphDriverName}}\n{{.Store.GraphRoot}}"
+_DOCKER_FACTS = "{{.SecurityOptions}}\n{{.Driver}}\n{{.DockerRootDir}}"
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Engine:
     command: tuple[str, ...]
     #: The folder that holds its images.
     store: str = ""
+    #: Its storage driver is vfs, which copies the whole image for each container.
+    copies: bool = False
     #: Options of both `build` and `run`, and of `run` alone.
     options: tuple[str, ...] = ()
     user: tuple[str, ...] = ()
@@ -69,7 +73,7 @@ def find_engine() -> Engine | Finding:
             problems.append(f"{name} is not on PATH")
             continue
         podman = Path(name).stem == "podman"
-        facts = "{{.Store.GraphRoot}}" if podman else "{{.SecurityOptions}}\n{{.DockerRootDir}}"
+        facts = _PODMAN_FACTS if podman else _DOCKER_FACTS
         engine = _podman(name) if podman else Engine("docker", (name,))
         info = process.run([*engine.command, "info", "--format", facts], timeout=60)
         if info.code:
@@ -78,11 +82,13 @@ def find_engine() -> Engine | Finding:
         # Podman and a rootless Docker map the container's root to the user by themselves.
         if not (podman or "name=rootless" in info.output or sys.platform == "win32"):
             engine = replace(engine, user=("--user", f"{os.getuid()}:{os.getgid()}"))
-        return replace(engine, store=info.output.rpartition("\n")[2])
+        return replace(
+            engine, store=info.output.rpartition("\n")[2], copies="vfs" in info.output.splitlines()
+        )
     return Finding(
         "no-container-engine",
         f"--container needs Podman or Docker: {'; '.join(problems)}.",
-        "Run `sudo apt-get install podman runc uidmap`, or start Docker and join the docker group.",
+        "Run `sudo apt-get install podman containers-storage runc uidmap`, or start Docker and join the docker group.",
     )
 
 

@@ -8,6 +8,8 @@ import pytest
 from mini import make_program
 
 from buildkit.container import Container, find_engine, image_tag
+from buildkit.doctor.host import check_engine
+from buildkit.doctor.report import Report
 from buildkit.recipe import load_recipe
 from buildkit.workspace import Workspace
 
@@ -76,3 +78,11 @@ def test_the_image_changes_only_with_what_is_in_it():
 
     assert tag() == tag("cuda.architectures=8.6", "env.USE_X=1")
     assert tag() != tag("container.packages+=gdb")
+
+
+@pytest.mark.parametrize("driver", ["vfs", "overlay2"])
+def test_storage_that_copies_images_is_pointed_out(docker, tmp_path, driver):
+    (tmp_path / "engine.says").write_text(f"[name=seccomp]\n{driver}\n/var/lib/docker")
+    report = Report()
+    assert check_engine(report, load_recipe("debian-cuda12")).store == "/var/lib/docker"
+    assert [found.cause for found in report.advice] == ["slow-container-storage"] * (driver == "vfs")

@@ -98,6 +98,13 @@ def check_engine(report: Report, recipe: Recipe) -> Engine | None:
         report.problems.append(engine)
         return None
     report.seen["engine"] = engine.name
+    if engine.copies:
+        report.advise(
+            "slow-container-storage",
+            f"{engine.name} stores images with vfs, so each step first copies the whole image.",
+            "Select its overlay driver. For Podman on Debian: sudo apt-get install containers-storage, "
+            "then `podman system reset`, which deletes all your images and containers.",
+        )
     if not engine.has_image(image_tag(recipe, image)):
         if not image.base and not engine.has_image(base_tag(recipe, image)):
             _check_mirror(report, recipe)
