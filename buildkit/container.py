@@ -88,7 +88,8 @@ def find_engine() -> Engine | Finding:
     return Finding(
         "no-container-engine",
         f"--container needs Podman or Docker: {'; '.join(problems)}.",
-        "Run `sudo apt-get install podman containers-storage runc uidmap`, or start Docker and join the docker group.",
+        "Run `sudo apt-get install podman containers-storage runc uidmap`, "
+        "or start Docker and join the docker group.",
     )
 
 
