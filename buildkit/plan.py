@@ -38,13 +38,19 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()"""
 # PyTorch appends -O2 and -O3 to whatever flags it is given, so -O0 goes into the compile rule, after them.
 # The AVX copies of the CPU kernels are left out by failing the checks for them.
+# At -O0, CUDA 12.4's ptxas crashes on the sm_90a kernels of one unit.
 _UNOPTIMISED = """\
 foreach(language C CXX)
   string(APPEND CMAKE_${language}_COMPILE_OBJECT " -O0")
   foreach(check AVX2_1 AVX2_2 AVX2_3 AVX512_1 AVX512_2 AVX512_3)
     set(${language}_HAS_${check} "" CACHE INTERNAL "")
   endforeach()
-endforeach()"""
+endforeach()
+set(buildkit_unit "${CMAKE_SOURCE_DIR}/aten/src/ATen/native/cuda/RowwiseScaledMM.cu")
+if(EXISTS "${buildkit_unit}")
+  cmake_language(DEFER CALL set_property SOURCE "${buildkit_unit}" DIRECTORY caffe2
+                 APPEND PROPERTY COMPILE_OPTIONS -Xptxas=-O3)
+endif()"""
 
 
 @dataclass(frozen=True)

@@ -129,6 +129,11 @@ def test_after_an_out_of_memory_kill_the_build_goes_on_with_fewer_jobs(project):
     assert seen.read_text().split() == ["8", "4", "2"]
 
 
+def test_a_compiler_that_crashes_is_not_taken_for_lack_of_memory(project):
+    project.hook("compile", "echo 'Segmentation fault'; exit 139")
+    assert "fewer jobs" not in project.run("--jobs", "2", code=6)["said"]
+
+
 def test_running_out_of_memory_with_one_job_asks_for_swap(project):
     project.hook("compile", KILLED)
     assert causes(project.run("--jobs", "2", code=6))[0] == "compiler-oom"

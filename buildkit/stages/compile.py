@@ -62,7 +62,7 @@ def run_compiler(job: Job, command: Sequence[str]) -> Data | None:
         result = job.attempt(wrapped, env={**cache_env, **env}, on_line=read)
         if not result.code:
             return counts
-        causes = [found.cause for found in explain(workspace.log_path)]
+        causes = [found.cause for found in explain(workspace.log_path) if found.certain]
         if jobs == 1 or not (result.code in KILLED or "compiler-oom" in causes):
             raise job.failure(command, result)
         job.jobs = jobs // 2
