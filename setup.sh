@@ -12,7 +12,7 @@ install_packages() {
     missing=
     # Without containers-storage, a user's Podman copies the whole image for each container.
     for package in ca-certificates containers-storage debian-archive-keyring dpkg-dev fuse-overlayfs g++ git \
-        mmdebstrap podman python3-venv runc uidmap; do
+        mmdebstrap podman python3-dev python3-venv runc uidmap; do
         dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing="$missing $package"
     done
     # The build takes its mirror from apt's lists, so they must be there even if no package is missing.

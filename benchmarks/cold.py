@@ -27,6 +27,7 @@ build(work, "check")
 image = [
     f"container.base={image_tag(usual, usual.container)}",
     "container.packages=[libgtest-dev, libgmock-dev, libbenchmark-dev]",
+    "build.prepare+=[[cp, -rT, /usr/src/googletest, third_party/googletest]]",
 ]
 theirs = units(build(work, "configure", *image, "env.BUILD_TEST=1", "env.USE_PRECOMPILED_HEADERS=0"))
 workspace = build(work, "configure", *image)
