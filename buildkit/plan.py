@@ -38,7 +38,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()"""
 # PyTorch appends -O2 and -O3 to whatever flags it is given, so -O0 goes into the compile rule, after them.
 # The AVX copies of the CPU kernels are left out by failing the checks for them.
-# One unit keeps its device optimisation: CUDA 12.4's ptxas crashes on its sm_90a code from cicc -O1.
+# One unit loses its extra sm_90a code: from cicc -O1, which no unit can override, that crashes 12.4's ptxas.
 _UNOPTIMISED = """\
 foreach(language C CXX)
   string(APPEND CMAKE_${language}_COMPILE_OBJECT " -O0")
@@ -48,8 +48,7 @@ foreach(language C CXX)
 endforeach()
 set(buildkit_unit "${CMAKE_SOURCE_DIR}/aten/src/ATen/native/cuda/RowwiseScaledMM.cu")
 if(EXISTS "${buildkit_unit}")
-  cmake_language(DEFER CALL set_property SOURCE "${buildkit_unit}" DIRECTORY caffe2
-                 APPEND PROPERTY COMPILE_OPTIONS -Xcicc=-O3 -Xptxas=-O3)
+  cmake_language(DEFER CALL set_property SOURCE "${buildkit_unit}" DIRECTORY caffe2 PROPERTY COMPILE_FLAGS "")
 endif()"""
 
 
