@@ -49,6 +49,10 @@ class Job:
     def pip_env(self) -> dict[str, str]:
         return self.machine.pip_env() if isinstance(self.machine, Container) else {}
 
+    def resolve(self, argv: Sequence[str]) -> list[str]:
+        """`python` in first place means the build's own."""
+        return [self.plan.python if argv[0] == "python" else argv[0], *argv[1:]]
+
     def attempt(
         self,
         argv: Sequence[str],
@@ -65,9 +69,8 @@ class Job:
                 on_line(line)
 
         self.workspace.log(f"$ {shlex.join(argv)}")
-        command = [self.plan.python if argv[0] == "python" else argv[0], *argv[1:]]
         env = {**self.plan.env, **(env or {})}
-        return self.machine.run(command, cwd=cwd or self.workspace.source, env=env, on_line=each)
+        return self.machine.run(self.resolve(argv), cwd=cwd or self.workspace.source, env=env, on_line=each)
 
     def run(self, argv: Sequence[str], error: type[BuildkitError] = BuildFailed, **options: Any) -> Result:
         """Like `attempt`, but a failure raises."""

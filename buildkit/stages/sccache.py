@@ -37,8 +37,7 @@ def wrap(job: Job, command: Sequence[str]) -> tuple[Sequence[str], dict[str, str
         SCCACHE_IDLE_TIMEOUT="0",
         SCCACHE_IGNORE_SERVER_IO_ERROR="1",
     )
-    program = job.plan.python if command[0] == "python" else command[0]
-    return ["python", path(runner), program, *command[1:]], env
+    return ["python", path(runner), *job.resolve(command)], env
 
 
 def counts(line: str) -> Data | None:
