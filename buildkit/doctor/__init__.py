@@ -13,7 +13,7 @@ from buildkit.doctor.jetson import check_board
 from buildkit.doctor.report import Report
 from buildkit.doctor.toolchain import check_architectures, check_toolchain, versions_found
 from buildkit.doctor.tracing import check_tracing
-from buildkit.doctor.versions import check_versions
+from buildkit.doctor.versions import check_versions, may_build
 from buildkit.errors import Finding, NotReady
 from buildkit.host.cluster import Cluster, find_cluster
 from buildkit.host.facts import Driver, Facts, survey_driver, survey_toolchain
@@ -57,17 +57,12 @@ def examine(
     board = find_jetson()
     if board:
         check_board(report, recipe, board)
-    early = Report()
-    check_versions(early, recipe, {})
     if container:
-        machine = _container(report, recipe, None if early.problems else make_image)
+        machine = _container(report, recipe, make_image if may_build(recipe) else None)
     else:
         machine = _native(report, recipe) if runs_here else None
     facts = _survey(report, recipe, machine) if machine and runs_here else None
     toolchain = check_toolchain(report, recipe, facts) if facts else None
-    if runs_here and machine and not facts and not container:  # The rest can be seen with our own Python.
-        stand_in = replace(recipe, python=sys.executable)
-        check_toolchain(report, stand_in, survey_toolchain(stand_in, machine))
     check_versions(report, recipe, versions_found(recipe, facts) if facts else {})
     check_tracing(report, recipe, driver)
     return Examination(report, driver, machine, toolchain, cluster)
@@ -104,4 +99,7 @@ def _survey(report: Report, recipe: Recipe, machine: Machine) -> Facts | None:
         if isinstance(machine, Container):
             fix += f" If the message is the engine's, make `{machine.engine.name} run` work first."
         report.problem("python-does-not-run", str(error), fix)
-        return None
+    if not isinstance(machine, Container):  # The rest can be seen with our own Python.
+        stand_in = replace(recipe, python=sys.executable)
+        check_toolchain(report, stand_in, survey_toolchain(stand_in, machine))
+    return None

@@ -58,11 +58,8 @@ def check_host(report: Report, recipe: Recipe, workspace: Workspace, container: 
     begun = workspace.source.exists()
     needed = min(RESUME_GB, recipe.build.disk_gb) if begun else recipe.build.disk_gb
     _check_disk(report, "work disk", workspace.root, needed, "name a larger disk with --workdir")
-    caches = Report()
-    _check_disk(
-        caches, "cache disk", workspace.cache, min(CACHE_GB, recipe.build.disk_gb), "set TORCH_BUILDKIT_CACHE"
-    )
-    report.advice += caches.problems
+    for_cache = min(CACHE_GB, recipe.build.disk_gb)
+    _check_disk(report, "cache disk", workspace.cache, for_cache, "set TORCH_BUILDKIT_CACHE", stops=False)
     if isinstance(recipe.source, DebianSource) and not begun:
         _check_mirror(report, recipe)
     if (recipe.patches or isinstance(recipe.source, GitSource)) and not shutil.which("git"):
@@ -142,7 +139,9 @@ def _check_mirror(report: Report, recipe: Recipe) -> None:
         report.problems += [found for found in error.findings if found not in report.problems]
 
 
-def _check_disk(report: Report, topic: str, path: Path, needed_gb: float, other_way: str) -> None:
+def _check_disk(
+    report: Report, topic: str, path: Path, needed_gb: float, other_way: str, stops: bool = True
+) -> None:
     for folder in (path, *path.parents):
         try:
             free = shutil.disk_usage(folder).free / GB
@@ -151,5 +150,6 @@ def _check_disk(report: Report, topic: str, path: Path, needed_gb: float, other_
         report.seen[topic] = f"{free:.0f} GB free at {path}"
         if free < needed_gb:
             evidence = f"{path} has {free:.1f} GB free, and the build needs {needed_gb:g} GB there."
-            report.problem("disk-full", evidence, f"Free some space, or {other_way}.")
+            add = report.problem if stops else report.advise
+            add("disk-full", evidence, f"Free some space, or {other_way}.")
         return

@@ -27,16 +27,18 @@ FIRST_ON_WINDOWS = Version("2.6")
 FIRST_WITHOUT_SETUP_PY = Version("2.14")
 
 
+def may_build(recipe: Recipe) -> bool:
+    """Whether the recipe's own versions fit, before any toolchain has been seen."""
+    return not _reasons(recipe, Version(recipe.torch), {})
+
+
 def check_versions(report: Report, recipe: Recipe, found: Mapping[str, str]) -> None:
     """`found` holds the versions of Python and gcc, as far as they are known yet."""
-    if not recipe.toolchain.known_limits or recipe.kineto_only:
-        return
-    have = {"CUDA": recipe.cuda.version, **found}
-    reasons = _reasons(recipe, Version(recipe.torch), have)
+    reasons = _reasons(recipe, Version(recipe.torch), found)
     if not reasons:
         return
     pinned = map(Version, (recipe.resolved.get("vars") or {}).get("commits", ()))
-    working = sorted(release for release in pinned if not _reasons(recipe, release, have))
+    working = sorted(release for release in pinned if not _reasons(recipe, release, found))
     older = [release for release in working if release < Version(recipe.torch)]
     nearest = older[-1:] or working[:1]
     fix = (
@@ -51,7 +53,10 @@ def check_versions(report: Report, recipe: Recipe, found: Mapping[str, str]) -> 
     )
 
 
-def _reasons(recipe: Recipe, torch: Version, have: Mapping[str, str]) -> list[str]:
+def _reasons(recipe: Recipe, torch: Version, found: Mapping[str, str]) -> list[str]:
+    if not recipe.toolchain.known_limits or recipe.kineto_only:
+        return []
+    have = {"CUDA": recipe.cuda.version, **found}
     rows = [needs for start, needs in NEEDS.items() if Version(start) <= torch]
     reasons = [
         f"needs {tool} {limit}, and this is {have[tool]}"
