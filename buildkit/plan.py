@@ -97,6 +97,8 @@ def make_plan(
         "LANG": "C.UTF-8",  # Messages are matched in English.
         "PYTHONUNBUFFERED": "1",
         "NINJA_STATUS": "[%f/%t] ",
+        # Huge pages for the compilers' heaps, where the kernel gives them only on request (glibc 2.35 on).
+        "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864",
         "GIT_CEILING_DIRECTORIES": path(workspace.root),
         **dict.fromkeys(("TEMP", "TMP") if windows else ("TMPDIR",), path(workspace.temp)),
     }
