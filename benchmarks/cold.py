@@ -15,6 +15,7 @@ from statistics import mean
 from real import build, only, recipe_with, sample, units
 
 from buildkit.container import find_engine, image_tag, open_container
+from buildkit.plan import HUGE_PAGES
 
 SIZES = {"C and C++": 14, "CUDA": 4, "tests": 8}
 TIMER = (
@@ -37,16 +38,19 @@ build(work, "compile", *image, only(headers))  # These wait for all generated fi
 container = open_container(find_engine(), recipe_with(*image), workspace)
 
 
-def seconds(command: str, larger_heap: bool = True) -> float:
-    words = [word for word in shlex.split(command) if larger_heap or "ggc-min-heapsize" not in word]
+def seconds(command: str, tuned: bool = True) -> float:
+    """`tuned` is the compilers' larger heap, on huge pages."""
+    words = [word for word in shlex.split(command) if tuned or "ggc-min-heapsize" not in word]
     words[words.index("-o") + 1] = "/tmp/unit.o"
-    result = container.run(["python3", "-c", TIMER, *words], cwd=workspace.build)
+    result = container.run(
+        ["python3", "-c", TIMER, *words], cwd=workspace.build, env=HUGE_PAGES if tuned else {}
+    )
     assert result.code == 0, result.output
     return float(result.output.split()[-1])
 
 
 def steps(name: str) -> tuple[float, ...]:
-    baseline = seconds(theirs[name], larger_heap=False)
+    baseline = seconds(theirs[name], tuned=False)
     if name not in ours:
         return baseline, 0, 0, 0
     heap = seconds(theirs[name])

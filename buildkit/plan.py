@@ -30,6 +30,8 @@ _CCACHE = {
     "CCACHE_COMPILERCHECK": "content",
     "CCACHE_NOHASHDIR": "1",
 }
+#: For the compilers' heaps, where the kernel gives huge pages only on request. Needs glibc 2.35.
+HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864"}
 # gcc collects its garbage from 128 MB on, again and again. Waiting for 1 GB gives the same code sooner.
 _LARGER_HEAP = """\
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
@@ -97,8 +99,7 @@ def make_plan(
         "LANG": "C.UTF-8",  # Messages are matched in English.
         "PYTHONUNBUFFERED": "1",
         "NINJA_STATUS": "[%f/%t] ",
-        # Huge pages for the compilers' heaps, where the kernel gives them only on request (glibc 2.35 on).
-        "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864",
+        **HUGE_PAGES,
         "GIT_CEILING_DIRECTORIES": path(workspace.root),
         **dict.fromkeys(("TEMP", "TMP") if windows else ("TMPDIR",), path(workspace.temp)),
     }
