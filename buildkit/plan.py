@@ -33,10 +33,15 @@ _CCACHE = {
 #: For the compilers' heaps, where the kernel gives huge pages only on request. Needs glibc 2.35.
 HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864"}
 # gcc collects its garbage from 128 MB on, again and again. Waiting for 1 GB gives the same code sooner.
-_LARGER_HEAP = """\
+# clang puts files' dates in a precompiled header, which would defeat the cache in another work folder.
+_TUNING = """\
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:--param=ggc-min-heapsize=1048576>"
-                      "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=--param=ggc-min-heapsize=1048576>")
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:--param=ggc-min-heapsize=1048576>")
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:SHELL:-Xclang -fno-pch-timestamp>")
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR "$ENV{CUDAHOSTCXX}" MATCHES "(^|[/-])g[+][+][^/]*$")
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=--param=ggc-min-heapsize=1048576>")
 endif()"""
 # PyTorch appends -O2 and -O3 to whatever flags it is given, so -O0 goes into the compile rule, after them.
 # The AVX copies of the CPU kernels are left out by failing the checks for them.
@@ -138,5 +143,5 @@ def _handover(recipe: Recipe, cupti: Cupti, presets: Mapping[str, str]) -> str:
     for name, value in {**entries, **presets, **recipe.cmake}.items():
         quoted = re.sub(r'([\\"$])', r"\\\1", value)
         lines.append(f'set({name} "{quoted}" CACHE STRING "" FORCE)')
-    lines.append(_LARGER_HEAP)
+    lines.append(_TUNING)
     return "\n".join(lines if recipe.build.optimize else [*lines, _UNOPTIMISED]) + "\n"

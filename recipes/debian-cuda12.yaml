@@ -9,18 +9,19 @@ source:
   package: pytorch
   version: 2.6.0+dfsg-7
   sha256: 24783f3515b228ee476e788608ea0beea80409dbc8e861b6b8035c592d79646e
-patches: [debian-origin-rpath.patch]
+patches: [debian-origin-rpath.patch, clang-beside-gcc.patch]
 cuda:
   version: 12.4
   architectures: [7.5, 8.0, 9.0+PTX]
 toolchain:
   cc: gcc-13
-  cxx: g++-13
+  cxx: g++-13  # clang++-17 builds sooner.
   programs: [dpkg-source, flatc, protoc]
   limits:
     python: ">=3.9,<3.14"
     cmake: ">=3.18,<4"
 env:
+  CUDAHOSTCXX: "{{ 'g++-13' if 'clang' in toolchain.cxx else toolchain.cxx }}"
   USE_SYSTEM_LIBS: 1
   USE_PRECOMPILED_HEADERS: 1
   BLAS: Generic
@@ -64,4 +65,4 @@ container:
     flatbuffers-compiler-dev, libfxdiv-dev, libonnx-dev, libprotobuf-dev, libprotoc-dev, libpsimd-dev,
     libpthreadpool-dev, libsleef-dev, nlohmann-json3-dev, protobuf-compiler, pybind11-dev, libcutlass-dev,
     libcub-dev, python3-dev, python3-venv, python3-numpy, python3-pybind11, python3-setuptools,
-    python3-wheel, python3-yaml, python3-typing-extensions, python3-packaging]
+    python3-wheel, python3-yaml, python3-typing-extensions, python3-packaging, clang-17, libomp-17-dev]

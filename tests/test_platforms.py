@@ -28,7 +28,7 @@ PLATFORMS = [
     *(("linux-x86-cuda11", [f"cuda.version=11.{n}"], "3.8.10", "9.4.0", "2.1.2", []) for n in (0, 3, 6)),
     ("windows-cuda11", [], "3.11.9", None, "2.6.0", ["windows-cupti"]),
     ("windows-cuda11", ["torch=2.7.1"], "3.11.9", None, "2.7.1", []),
-    ("debian-cuda12", [], "3.13.5", "13.3.0", "2.6.0", ["debian-origin-rpath"]),
+    ("debian-cuda12", [], "3.13.5", "13.3.0", "2.6.0", ["debian-origin-rpath", "clang-beside-gcc"]),
 ]
 
 
