@@ -11,6 +11,7 @@ from buildkit.recipe import Recipe, load_recipe
 from buildkit.workspace import Workspace
 
 SEED = 1
+CLANG = "toolchain.cxx=clang++-17"
 
 
 def recipe_with(*settings: str) -> Recipe:

@@ -1,14 +1,14 @@
 """The compiler cache across work folders and Pythons: python benchmarks/warm.py COLD NEW [PYTHON_PREFIX]
 
-COLD is the work folder of a finished, unoptimised sm_90 build of debian-cuda12, begun with an empty cache.
-The same build is repeated under NEW. Then a seeded sample of its units is compiled for the Python under
-PYTHON_PREFIX, which is mounted into the container. Times are ninja's, so keep the machine idle.
+COLD is the work folder of the quickest build in docs/performance.md, begun with an empty cache. That build
+is repeated under NEW. Then a seeded sample of its units is compiled for the Python under PYTHON_PREFIX,
+which is mounted into the container. Times are ninja's, so keep the machine idle.
 """
 
 import sys
 from pathlib import Path
 
-from real import build, only, sample
+from real import CLANG, build, only, sample
 
 from buildkit.measurements import unit_seconds
 from buildkit.workspace import Workspace
@@ -17,7 +17,7 @@ cold, new = unit_seconds(Workspace(Path(sys.argv[1])).build), Path(sys.argv[2])
 
 
 def compare(name: str, *settings: str) -> None:
-    workspace = build(new / name, "compile", "build.optimize=false", *settings)
+    workspace = build(new / name, "compile", "build.optimize=false", CLANG, *settings)
     warm, stamp = unit_seconds(workspace.build), workspace.stamps["compile"]
     before, after = sum(cold[unit] for unit in warm), sum(warm.values())
     print(f"{name}: {len(warm)} units, {before:.0f} s cold, {after:.0f} s warm, {before / after:.0f} times")
