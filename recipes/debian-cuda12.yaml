@@ -47,6 +47,8 @@ env:
 cmake:
   # A wheel holds no links, so Debian's versioned sonames would put each library in it three times.
   HAVE_SOVERSION: OFF
+  # PyTorch's search finds the C compiler's libgomp, with which clang's code links and then cannot load.
+  OpenMP_libomp_LIBRARY: "{{ '/usr/lib/x86_64-linux-gnu/libomp.so.5' if 'clang' in toolchain.cxx else 'NOTFOUND' }}"
 build:
   system_site_packages: true
   prepare:
