@@ -43,6 +43,16 @@ def test_each_recipe_fits_its_platform(tmp_path, name, changes, python, gcc, tor
     assert [plan["environment"][key] for key in ("USE_CUDA", "USE_KINETO", "USE_CUPTI_SO")] == ["1"] * 3
 
 
+@pytest.mark.parametrize(
+    ("cxx", "for_nvcc", "openmp"), [("g++-12", "g++-12", "NOTFOUND"), ("clang++-17", "g++-13", "libomp.so.5")]
+)
+def test_clang_brings_its_openmp_and_leaves_nvcc_to_gcc(tmp_path, cxx, for_nvcc, openmp):
+    recipe = load_recipe("debian-cuda12", [f"toolchain.cxx={cxx}"])
+    environment = preview(recipe, Workspace(tmp_path), container=True)["environment"]
+    assert (environment["CXX"], environment["CUDAHOSTCXX"]) == (cxx, for_nvcc)
+    assert recipe.cmake["OpenMP_libomp_LIBRARY"].endswith(openmp)
+
+
 def test_another_version_is_one_setting():
     def allows(recipe, name, version):
         return next(
