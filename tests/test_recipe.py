@@ -94,7 +94,11 @@ def test_paths_are_relative_to_the_file_that_names_them(load, tmp_path):
         HEAD + "patches+: [fix.patch]\nsource: {kind: local, path: src}\n"
     )
     recipe = load("format: 1\nextends: team/base.yaml\n")
-    assert recipe.patches[::2] == (DATA / "patches/debian-origin-rpath.patch", tmp_path / "team/fix.patch")
+    assert recipe.patches == (
+        DATA / "patches/debian-origin-rpath.patch",
+        DATA / "patches/clang-beside-gcc.patch",
+        tmp_path / "team/fix.patch",
+    )
     assert recipe.source == LocalSource(tmp_path / "team/src")
 
 
