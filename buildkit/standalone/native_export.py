@@ -36,6 +36,8 @@ def cross_parts(triplet: str, major: str) -> Dict[str, Optional[str]]:
 def export(request: Dict[str, Any]) -> List[str]:
     folder = request["folder"]
     found = cross_parts(request["triplet"], request["gcc"])
+    if request["second_gcc"]:
+        found["cc1plus-cxx"] = cross_parts(request["triplet"], request["second_gcc"]).get("cc1plus")
     found.update({name: shutil.which(name) for name in request["programs"]}, python=sys.executable)
     for top in ("/usr/lib/nvidia-cuda-toolkit", "/usr/local", "/unpack"):
         for inner, _, names in os.walk(top):

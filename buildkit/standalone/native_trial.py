@@ -125,7 +125,8 @@ class Trial:
             elif line.startswith((" ", "#$ ")):
                 line = re.sub(r"\$(\w+)", lambda found: self.env.get(found.group(1), ""), line.lstrip("#$"))
                 program, *arguments = shlex.split(line)
-                name = os.path.basename(program)
+                second = os.path.realpath(program) == self.own.get("cc1plus-cxx")
+                name = "cc1plus-cxx" if second else os.path.basename(program)
                 self.step("ld" if name == "collect2" else name, arguments, program)
 
 
@@ -139,8 +140,9 @@ def try_all(request: Dict[str, Any]) -> Dict[str, str]:
         trial.step(name, arguments)
     trial.step("ccache", [cc, "-c", "main.c", "-o", "cached.o"])
     trial.driver(cc, "-###", "-O2", "-c", "main.c")
-    trial.driver(cxx, "-###", "-O3", "-fPIC", "-fopenmp", "-c", "unit.cpp")
-    trial.driver(cxx, "-###", "-shared", "-fopenmp", "unit.o", "-o", "libunit.so")
+    for one in filter(None, (request["second_cxx"], cxx)):
+        trial.driver(one, "-###", "-O3", "-fPIC", "-fopenmp", "-c", "unit.cpp")
+        trial.driver(one, "-###", "-shared", "-fopenmp", "unit.o", "-o", "libunit.so")
     # The linker must also find what that library needs in turn.
     trial.driver(cc, "-###", "main.o", "-L.", "-lunit", "-lm", "-o", "main")
     trial.driver(

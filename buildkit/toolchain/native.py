@@ -24,9 +24,12 @@ from buildkit.toolchain.resolve import Toolchain
 
 PLACE = "/buildkit/native"
 PLUGIN = "liblto_plugin.so"
+#: The C++ compiler's own, where that is not nvcc's host compiler.
+SECOND = "cc1plus-cxx"
 #: Each program, and what takes about ten times as long while it is emulated.
 COSTS = {
     "cc1plus": "every C++ unit, and the host's part of each CUDA unit,",
+    SECOND: "every C++ unit",
     "cc1": "every C unit",
     "as": "assembling",
     "ld": "linking",
@@ -52,17 +55,21 @@ def with_native_programs(
 ) -> tuple[Container, NativePrograms]:
     """`gpu` is a compute capability to try, such as 7.2."""
     assert container.folders and toolchain.nvcc
-    host = toolchain.compilers["CUDA host"]
+    host, cxx = toolchain.compilers["CUDA host"], toolchain.compilers["C++"]
     own = {**toolchain.compilers["C"].parts, **host.parts, **toolchain.nvcc.parts}
     own.update({name: toolchain.programs[name].path for name in ("ccache",) if name in toolchain.programs})
     own.update(sh="/bin/sh", python=toolchain.python.path)
+    if (second := cxx.parts.get("cc1plus", cxx.path)) != own.get("cc1plus"):
+        own[SECOND] = second
     folder = container.folders.cache.native / digest(
-        [container.image_id(), container.engine.image_id(native_image)]
+        [container.image_id(), container.engine.image_id(native_image), host.version, cxx.version]
     )
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not (folder / "whole").exists():
-            _export(Container(container.engine, native_image), folder, machine_type, host.version)
+            _export(
+                Container(container.engine, native_image), folder, machine_type, host.version, cxx.version
+            )
         twins = _twins(container, folder, toolchain)
         base = {
             PLACE: folder,
@@ -74,6 +81,7 @@ def with_native_programs(
             "twins": {name: f"{PLACE}/{file.relative_to(folder)}" for name, file in twins.items()},
             "cc": toolchain.compilers["C"].path,
             "cxx": host.path,
+            "second_cxx": cxx.path if SECOND in own else None,
             "nvcc": toolchain.nvcc.path,
             "gpu": "sm_" + re.sub(r"\D", "", gpu),
         }
@@ -82,21 +90,22 @@ def with_native_programs(
     emulated = {name: why for name in COSTS if name in own and (why := problems.get(name, missing))}
     used = tuple(name for name in COSTS if name in own and name not in emulated)
     overlays = {own[name]: twins[name] for name in used if name != "python"}
-    if "ld" in used:
-        plugin = container.run([host.path, f"-print-file-name={PLUGIN}"], capture_stdout=True).stdout.strip()
+    for driver in sorted({host.path, cxx.path}) if "ld" in used else ():
+        plugin = container.run([driver, f"-print-file-name={PLUGIN}"], capture_stdout=True).stdout.strip()
         overlays.update({plugin: twins[PLUGIN]} if PLUGIN in twins and plugin != PLUGIN else {})
     env = {"PYTHONPATH": f"{PLACE}/site"} if "python" in used else {}
     return replace(container, overlays={**base, **overlays}, base_env=env), NativePrograms(used, emulated)
 
 
-def _export(native: Container, folder: Path, machine_type: str, gcc: str) -> None:
+def _export(native: Container, folder: Path, machine_type: str, host: str, cxx: str) -> None:
     remove_tree(folder)
     folder.mkdir()
     request = {
         "folder": PLACE,
         "triplet": f"{machine_type}-linux-gnu",
-        "gcc": gcc.partition(".")[0],
-        "programs": [name for name in COSTS if name not in ("cc1", "cc1plus", "as", "ld", "python")],
+        "gcc": host.partition(".")[0],
+        "second_gcc": cxx.partition(".")[0] if cxx != host else None,
+        "programs": [name for name in COSTS if name not in ("cc1", "cc1plus", SECOND, "as", "ld", "python")],
     }
     run_script(replace(native, outputs={PLACE: folder}), "python3", "native_export", request)
     (folder / "whole").touch()
@@ -108,11 +117,11 @@ def _twins(container: Container, folder: Path, toolchain: Toolchain) -> dict[str
     write_text(
         folder / "site/sitecustomize.py", (STANDALONE / "native_generators.py").read_text(encoding="utf-8")
     )
-    for name, role, language in (("cc1", "C", "c"), ("cc1plus", "CUDA host", "c++")):
-        asking = [toolchain.compilers[role].path, "-E", "-v", "-x", language, "/dev/null"]
-        listed = container.run(asking, env={"LC_ALL": "C"}).output.partition("#include <...>")[2]
-        headers = [word for path in re.findall(r"(?m)^ (/\S+)$", listed) for word in ("-isystem", path)]
+    for name, role, language in (("cc1", "C", "c"), ("cc1plus", "CUDA host", "c++"), (SECOND, "C++", "c++")):
         if name in twins:
+            asking = [toolchain.compilers[role].path, "-E", "-v", "-x", language, "/dev/null"]
+            listed = container.run(asking, env={"LC_ALL": "C"}).output.partition("#include <...>")[2]
+            headers = [word for path in re.findall(r"(?m)^ (/\S+)$", listed) for word in ("-isystem", path)]
             twins[name], start = folder / "scripts" / name, f'exec {PLACE}/bin/{name} "$@"'
             script = f'case " $* " in *" -nostdinc "*) {start};; esac\n{start} {shlex.join(headers)}\n'
             write_text(twins[name], f"#!{PLACE}/bin/sh\n{script}")

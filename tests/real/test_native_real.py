@@ -9,7 +9,7 @@ import pytest
 
 from buildkit.machine.driver import this_platform
 from buildkit.machine.folders import Cache
-from buildkit.toolchain.native import COSTS
+from buildkit.toolchain.native import COSTS, SECOND
 
 pytestmark = [pytest.mark.real, pytest.mark.skipif(this_platform()[1] != "x86_64", reason="needs x86-64")]
 UNITS = [
@@ -17,6 +17,7 @@ UNITS = [
     "caffe2/CMakeFiles/torch_cuda.dir/__/aten/src/ATen/cuda/Sleep.cu.o",
 ]
 AARCH64 = 183
+PROGRAMS = set(COSTS) - {SECOND}
 
 
 def run(command, work, *flags, **env):
@@ -49,7 +50,7 @@ def work(tmp_path_factory):
 
 def test_real_units_compile_natively_to_the_code_that_emulation_gives(work):
     only = "build.compile=" + json.dumps(["ninja", "-C", "build", *UNITS])
-    assert native(run("build", work, "--set", only, "--until", "compile")) == set(COSTS)
+    assert native(run("build", work, "--set", only, "--until", "compile")) == PROGRAMS
     build = work / "src/build"
     assert [(build / unit).read_bytes()[18] for unit in UNITS] == [AARCH64] * 2
     assert "sm_72" in run("shell", work, "--command", f"cuobjdump --list-elf build/{UNITS[1]}").stdout
@@ -74,5 +75,5 @@ def test_a_native_compiler_that_differs_stays_emulated(work, tmp_path, monkeypat
         program.write_text('#!/buildkit/native/bin/sh\nexec /buildkit/native/bin/real "$@" -fno-inline\n')
         program.chmod(0o755)
     done = run("build", tmp_path / "work", "--until", "check")
-    assert native(done) == set(COSTS) - {"cc1plus"}
+    assert native(done) == PROGRAMS - {"cc1plus"}
     assert "cc1plus stays emulated, because its output differs" in done.stderr

@@ -1,9 +1,13 @@
-"""What lets the x86-64 cudafe++ stand in for Arm's. tests/real/test_native_real.py runs the real programs."""
+"""What lets x86-64 programs stand in for Arm's. tests/real/test_native_real.py runs the real programs."""
+
+import os
+import subprocess
 
 import pytest
 
 from buildkit.standalone.native_cudafe import LITERAL, restore, shorten, value
-from buildkit.standalone.native_trial import meaning
+from buildkit.standalone.native_trial import meaning, try_all
+from buildkit.toolchain.native import SECOND
 
 CONSTANTS = [
     b"1.18973149535723176508575932662800702e+4932L",
@@ -37,3 +41,30 @@ def test_each_constant_goes_in_short_and_distinct_and_comes_back_whole():
 )
 def test_the_trial_compares_constants_by_value(arm, x86, same):
     assert (meaning("a.cudafe1.cpp", arm) == meaning("a.cudafe1.cpp", x86)) == same
+
+
+@pytest.mark.parametrize(
+    ("flag", "problem"), [("", ""), ("-fno-inline", "its output differs from that of the image's own")]
+)
+def test_a_cxx_compiler_beside_nvccs_has_a_trial_of_its_own(tmp_path, monkeypatch, flag, problem):
+    first = os.path.realpath(subprocess.check_output(["g++", "-print-prog-name=cc1plus"], text=True).strip())
+    scripts = {
+        "driver": f'g++ -B {tmp_path}/ "$@"',
+        "cc1plus": f'{first} "$@"',
+        "twin": f'{first} "$@" {flag}',
+    }
+    for name, command in scripts.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\nexec {command}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    request = {
+        "own": {"cc1plus": first, SECOND: str(tmp_path / "cc1plus")},
+        "twins": {"cc1plus": first, SECOND: str(tmp_path / "twin")},
+        "cc": "gcc",
+        "cxx": "g++",
+        "second_cxx": str(tmp_path / "driver"),
+        "nvcc": "true",
+        "gpu": "sm_72",
+    }
+    assert try_all(request) == {"cc1plus": "", SECOND: problem}
