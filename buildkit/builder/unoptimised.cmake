@@ -6,6 +6,10 @@ foreach(language C CXX)
     set(${language}_HAS_${check} "" CACHE INTERNAL "")
   endforeach()
 endforeach()
+# At -O0, gcc 12 believes that a function can go on after TORCH_CHECK(false), and PyTorch makes that an error.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
+  string(APPEND CMAKE_CXX_COMPILE_OBJECT " -Wno-return-type")
+endif()
 # One unit loses its extra sm_90a code: from cicc -O1, which no unit can override, that crashes 12.4's ptxas.
 set(buildkit_unit "${CMAKE_SOURCE_DIR}/aten/src/ATen/native/cuda/RowwiseScaledMM.cu")
 if(EXISTS "${buildkit_unit}")

@@ -1,5 +1,7 @@
 """The build's environment, for toolchains that this machine does not have."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -45,3 +47,21 @@ def test_a_pytorch_that_runs_nvcc_itself_gets_it_through_ccache():
 def test_the_cache_knows_a_compiler_by_all_of_its_parts():
     one, other = (plan_for("jetson-agx", cicc=cicc).env["CCACHE_COMPILERCHECK"] for cicc in ("one", "other"))
     assert one != other
+
+
+def test_an_unoptimised_build_accepts_a_function_that_ends_in_a_failed_check(tmp_path):
+    (tmp_path / "handover.cmake").write_text(plan_for("jetson-agx", "build.optimize=false").handover)
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.18)\nproject(one CXX)\n"
+        "add_compile_options(-O2 -Werror=return-type)\nadd_library(one OBJECT one.cpp)\n"
+    )
+    (tmp_path / "one.cpp").write_text(
+        "[[noreturn]] void fail();\nstruct Lock { ~Lock(); };\n"
+        "int one(int a) { Lock l; if (a) return 1; else if (__builtin_expect(bool(!false), 0)) fail(); }\n"
+    )
+    for words in (
+        ["-B", "build", f"-DCMAKE_PROJECT_INCLUDE={tmp_path}/handover.cmake"],
+        ["--build", "build"],
+    ):
+        subprocess.run([sys.executable, "-m", "cmake", *words], cwd=tmp_path, check=True)
+    assert list(tmp_path.rglob("one.cpp.o"))
