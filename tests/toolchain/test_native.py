@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from buildkit.standalone.native_cudafe import LITERAL, restore, shorten, value
+from buildkit.standalone.native_generators import PURE
 from buildkit.standalone.native_trial import meaning, try_all
 from buildkit.toolchain.native import SECOND
 
@@ -68,3 +69,17 @@ def test_a_cxx_compiler_beside_nvccs_has_a_trial_of_its_own(tmp_path, monkeypatc
         "gpu": "sm_72",
     }
     assert try_all(request) == {"cc1plus": "", SECOND: problem}
+
+
+@pytest.mark.parametrize(
+    ("command", "native"),
+    [
+        ("-m torchgen.gen --source-path aten", True),
+        ("/tools/bin/auditwheel repair --exclude libcuda.so.1 torch.whl", True),
+        ("/tools/bin/auditwheel repair --plat manylinux_2_31_aarch64 torch.whl", False),
+        ("/tools/bin/auditwheel repair --help", False),
+        ("setup.py bdist_wheel", False),
+    ],
+)
+def test_only_what_ignores_the_machine_goes_to_the_native_python(command, native):
+    assert bool(PURE.match(f" {command} ".replace(" ", "\0").encode())) == native
