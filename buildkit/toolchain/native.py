@@ -67,9 +67,8 @@ def with_native_programs(
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not (folder / "whole").exists():
-            _export(
-                Container(container.engine, native_image), folder, machine_type, host.version, cxx.version
-            )
+            native = Container(container.engine, native_image)
+            _export(native, folder, machine_type, host.version, cxx.version if SECOND in own else None)
         twins = _twins(container, folder, toolchain)
         base = {
             PLACE: folder,
@@ -97,14 +96,14 @@ def with_native_programs(
     return replace(container, overlays={**base, **overlays}, base_env=env), NativePrograms(used, emulated)
 
 
-def _export(native: Container, folder: Path, machine_type: str, host: str, cxx: str) -> None:
+def _export(native: Container, folder: Path, machine_type: str, host: str, second: str | None) -> None:
     remove_tree(folder)
     folder.mkdir()
     request = {
         "folder": PLACE,
         "triplet": f"{machine_type}-linux-gnu",
         "gcc": host.partition(".")[0],
-        "second_gcc": cxx.partition(".")[0] if cxx != host else None,
+        "second_gcc": second and second.partition(".")[0],
         "programs": [name for name in COSTS if name not in ("cc1", "cc1plus", SECOND, "as", "ld", "python")],
     }
     run_script(replace(native, outputs={PLACE: folder}), "python3", "native_export", request)
