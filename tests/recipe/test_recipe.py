@@ -27,6 +27,11 @@ def test_an_editor_accepts_each_shipped_recipe(path):
     assert not list(jsonschema.Draft7Validator(schema).iter_errors(yaml.safe_load(path.read_text())))
 
 
+@pytest.mark.parametrize("path", sorted(DATA.glob("recipes/*.yaml")), ids=lambda path: path.stem)
+def test_no_shipped_recipe_drops_functorch_which_torch_compile_imports(path):
+    assert "BUILD_FUNCTORCH" not in path.read_text()
+
+
 @pytest.mark.parametrize(
     ("recipe", "valid"),
     [
