@@ -157,7 +157,7 @@ def _handover(recipe: Recipe, cupti: Cupti, presets: Mapping[str, str]) -> str:
     for name, value in {**entries, **presets}.items():
         quoted = re.sub(r'([\\"$])', r"\\\1", value)
         lines.append(f'set({name} "{quoted}" CACHE STRING "" FORCE)')
-    parts = ["tuning.cmake", *([] if recipe.build.optimize else ["unoptimised.cmake"])]
+    parts = ["tuning.cmake", "blas.cmake", *([] if recipe.build.optimize else ["unoptimised.cmake"])]
     return (
         "\n".join(lines) + "\n" + "".join(Path(__file__).with_name(name).read_text("utf-8") for name in parts)
     )
