@@ -49,6 +49,14 @@ def test_the_cache_knows_a_compiler_by_all_of_its_parts():
     assert one != other
 
 
+def build_with_handover(folder, *settings):
+    for words in (
+        ["-B", "build", f"-DCMAKE_PROJECT_INCLUDE={folder}/handover.cmake", *settings],
+        ["--build", "build"],
+    ):
+        subprocess.run([sys.executable, "-m", "cmake", *words], cwd=folder, check=True)
+
+
 def test_an_unoptimised_build_accepts_a_function_that_ends_in_a_failed_check(tmp_path):
     (tmp_path / "handover.cmake").write_text(plan_for("jetson-agx", "build.optimize=false").handover)
     (tmp_path / "CMakeLists.txt").write_text(
@@ -59,9 +67,27 @@ def test_an_unoptimised_build_accepts_a_function_that_ends_in_a_failed_check(tmp
         "[[noreturn]] void fail();\nstruct Lock { ~Lock(); };\n"
         "int one(int a) { Lock l; if (a) return 1; else if (__builtin_expect(bool(!false), 0)) fail(); }\n"
     )
-    for words in (
-        ["-B", "build", f"-DCMAKE_PROJECT_INCLUDE={tmp_path}/handover.cmake"],
-        ["--build", "build"],
-    ):
-        subprocess.run([sys.executable, "-m", "cmake", *words], cwd=tmp_path, check=True)
+    build_with_handover(tmp_path)
     assert list(tmp_path.rglob("one.cpp.o"))
+
+
+@pytest.mark.parametrize(("blas", "cblas"), [("OpenBLAS", 1), ("MKL", 0)])
+def test_openblas_gives_complex_dot_products_through_cblas_and_no_other_unit_changes(tmp_path, blas, cblas):
+    unit = "aten/src/ATen/native/BlasKernel.cpp"
+    expects = "#include <ATen/Config.h>\nstatic_assert(AT_BLAS_USE_CBLAS_DOT() == {});\n".format
+    files = {
+        "handover.cmake": plan_for("jetson-agx").handover,
+        "CMakeLists.txt": "cmake_minimum_required(VERSION 3.18)\nproject(one CXX)\n"
+        "add_subdirectory(caffe2)\n",
+        "caffe2/CMakeLists.txt": f"include_directories(../aten/src)\nadd_library(one other.cpp ../{unit})\n"
+        "target_precompile_headers(one PRIVATE <ATen/Config.h>)\n",
+        "caffe2/other.cpp": expects(0),
+        "aten/src/ATen/Config.h": "#pragma once\n#define AT_BLAS_USE_CBLAS_DOT() 0\n",
+        unit: expects(cblas),
+    }
+    root = tmp_path / "my source"
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    build_with_handover(root, f"-DBLAS={blas}")
+    assert list(root.rglob("BlasKernel.cpp.o"))
