@@ -57,12 +57,19 @@ class Forecast:
         self._build, self._jobs = build, jobs
         self._waiting = set(read_units(build))
         self._compiled = set(compiled_units(build))
+        self._begun = False
 
     def finished(self, line: str) -> None:
+        self._begun |= bool(re.search(r"\.o(bj)?\b", line))
         self._waiting.discard(line.rpartition(" object ")[2].replace("\\", "/"))
 
-    def seconds_left(self, steps_left: int) -> int:
-        """ninja says only how many steps are left. Those never compiled are among them for certain."""
+    def seconds_left(self, steps_left: int) -> int | None:
+        """ninja says only how many steps are left. Those never compiled are among them for certain.
+
+        Before the first unit it may be counting only the few steps that bring its own files up to date.
+        """
+        if not self._begun:
+            return None
         costs = expected_seconds(self._waiting, unit_seconds(self._build))
         total = 0.0
         for names in (self._waiting - self._compiled, self._waiting & self._compiled):

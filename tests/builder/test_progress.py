@@ -18,8 +18,26 @@ def folder(path, names, timed=None):
     return path
 
 
+def begun(build, jobs):
+    forecast = Forecast(build, jobs)
+    forecast.finished("[1/1101] Building C object first.c.o")
+    return forecast
+
+
+@pytest.mark.parametrize(
+    "unit", ["Building C object a.c.o", "Building C object a.c.obj", "cc -o a.c.o -c a.c"]
+)
+def test_the_steps_that_renew_ninjas_own_files_give_no_time(tmp_path, unit):
+    """PyTorch's build counts these four first, and only then its thousands of units."""
+    forecast = Forecast(folder(tmp_path, CUDA), jobs=1)
+    forecast.finished("[1/4] Generating ATen headers")
+    assert forecast.seconds_left(3) is None
+    forecast.finished(f"[1/101] {unit}")
+    assert forecast.seconds_left(100) == 100 * TYPICAL["cuda"]
+
+
 def test_most_of_the_count_is_little_of_the_time(tmp_path):
-    forecast = Forecast(folder(tmp_path, [*SMALL, *CUDA]), jobs=2)
+    forecast = begun(folder(tmp_path, [*SMALL, *CUDA]), jobs=2)
     at_first = forecast.seconds_left(1100)
     for number, name in enumerate(SMALL):
         forecast.finished(f"[{number}/1100] Building C object {name}")
@@ -43,5 +61,5 @@ def test_hits_in_the_compiler_cache_for_small_files_say_little_of_the_rest():
 
 def test_a_resumed_build_counts_only_what_is_left_and_a_rebuild_what_it_took(tmp_path):
     done = dict.fromkeys(CUDA[:90], 25)
-    assert Forecast(folder(tmp_path, CUDA, done), jobs=1).seconds_left(10) == 250
-    assert Forecast(folder(tmp_path, CUDA, dict.fromkeys(CUDA, 7)), jobs=1).seconds_left(10) == 70
+    assert begun(folder(tmp_path, CUDA, done), jobs=1).seconds_left(10) == 250
+    assert begun(folder(tmp_path, CUDA, dict.fromkeys(CUDA, 7)), jobs=1).seconds_left(10) == 70
