@@ -11,7 +11,7 @@ from typing import Collection, Mapping, Tuple
 from buildkit.builder.units import compiled_units, read_units, unit_seconds
 
 #: Seconds for a unit of each kind, for one GPU architecture, on one core of a server.
-TYPICAL = {"cuda": 25.0, "generated": 20.0, "torch": 6.0, "c++": 1.5, "c": 0.2}
+TYPICAL = {"cuda": 30.0, "generated": 30.0, "torch": 6.0, "c++": 1.5, "c": 0.2}
 #: For each of a unit's groups, the seconds of timed work that count as much as the wider group's pace.
 #: Cheap units come first, so the wide groups are slow to believe them.
 WEIGHTS = (2000, 1000, 60)

@@ -55,11 +55,19 @@ def test_cuda_units_are_foreseen_within_twice_what_they_took_in_a_real_build():
     assert 21.9 / 2 < expected_seconds(CUDA, dict.fromkeys(CPU, 8.8))[CUDA[0]] < 21.9 * 2
 
 
+@pytest.mark.parametrize(
+    ("name", "took"), [(CUDA[0], 38.8), ("caffe2/CMakeFiles/torch_cpu.dir/ATen/RegisterCPU.cpp.o", 32.4)]
+)
+def test_the_large_units_of_an_optimised_build_are_foreseen_within_a_quarter(name, took):
+    """These are the means of their kinds in debian-cuda11, where PyTorch's other units took 6 s."""
+    assert expected_seconds([name], dict.fromkeys(CPU, 6))[name] == pytest.approx(took, rel=0.25)
+
+
 def test_hits_in_the_compiler_cache_for_small_files_say_little_of_the_rest():
     assert expected_seconds(CUDA, dict.fromkeys(SMALL, 0.01))[CUDA[0]] > 0.8 * TYPICAL["cuda"]
 
 
 def test_a_resumed_build_counts_only_what_is_left_and_a_rebuild_what_it_took(tmp_path):
-    done = dict.fromkeys(CUDA[:90], 25)
-    assert begun(folder(tmp_path, CUDA, done), jobs=1).seconds_left(10) == 250
+    done = dict.fromkeys(CUDA[:90], TYPICAL["cuda"])
+    assert begun(folder(tmp_path, CUDA, done), jobs=1).seconds_left(10) == 10 * TYPICAL["cuda"]
     assert begun(folder(tmp_path, CUDA, dict.fromkeys(CUDA, 7)), jobs=1).seconds_left(10) == 70
