@@ -56,7 +56,7 @@ def test_cuda_units_are_foreseen_within_twice_what_they_took_in_a_real_build():
 
 
 @pytest.mark.parametrize(
-    ("name", "took"), [(CUDA[0], 38.8), ("caffe2/CMakeFiles/torch_cpu.dir/ATen/RegisterCPU.cpp.o", 32.4)]
+    ("name", "took"), [(CUDA[0], 34.7), ("caffe2/CMakeFiles/torch_cpu.dir/ATen/RegisterCPU.cpp.o", 32.3)]
 )
 def test_the_large_units_of_an_optimised_build_are_foreseen_within_a_quarter(name, took):
     """These are the means of their kinds in debian-cuda11, where PyTorch's other units took 6 s."""
