@@ -68,6 +68,6 @@ def test_hits_in_the_compiler_cache_for_small_files_say_little_of_the_rest():
 
 
 def test_a_resumed_build_counts_only_what_is_left_and_a_rebuild_what_it_took(tmp_path):
-    done = dict.fromkeys(CUDA[:90], TYPICAL["cuda"])
-    assert begun(folder(tmp_path, CUDA, done), jobs=1).seconds_left(10) == 10 * TYPICAL["cuda"]
+    done = dict.fromkeys(CUDA[:90], 30)
+    assert begun(folder(tmp_path, CUDA, done), jobs=1).seconds_left(10) == 300
     assert begun(folder(tmp_path, CUDA, dict.fromkeys(CUDA, 7)), jobs=1).seconds_left(10) == 70
