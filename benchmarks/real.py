@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterable, Mapping
 
-from buildkit.builder import pipeline
-from buildkit.builder.job import Job, Request
-from buildkit.builder.stages.check import check
-from buildkit.builder.workspace import Workspace
+from buildkit.engine.job import Job, Request
+from buildkit.pytorch import pipeline
+from buildkit.pytorch.stages.check import check
 from buildkit.recipe import load_recipe
 from buildkit.toolchain.resolve import Needs
+from buildkit.workdir.workspace import Workspace
 
 SEED = 1
 _TIMER = (

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from real import Build
 
-from buildkit.builder.units import unit_seconds
 from buildkit.machine.folders import Folders
+from buildkit.workdir.units import unit_seconds
 
 cold = unit_seconds(Folders(Path(sys.argv[1])).build)
 workspace = Build("debian-cuda11", Path(sys.argv[2]).absolute(), ("cuda.architectures=9.0",)).run("compile")

@@ -17,7 +17,7 @@ from fake_wheels import members, pack, unpack
 from mini import Project, make_program
 
 from buildkit.cli import COMMANDS
-from buildkit.cli.program import Line
+from buildkit.cli.program import parse
 from buildkit.system.files import DATA
 
 PAGES = {path: path.read_text("utf-8") for path in sorted([*DATA.glob("*.md"), *DATA.glob("docs/*.md")])}
@@ -74,7 +74,7 @@ def test_a_command_works_as_written(reader, line):
         line = line.replace("./setup.sh", f"torch-buildkit build --container{recipe}")
     command = line.split()[1]
     if command in ("fetch", "shell"):
-        assert list(Line(shlex.split(line)[1:]).commands) == [command]
+        assert parse(shlex.split(line)[1:])[0] == command
         return
     if command == "retrofit":
         line = "torch-buildkit retrofit --env lacking" if line.endswith("retrofit") else line

@@ -6,14 +6,6 @@ import shlex
 from pathlib import Path
 from typing import Any, Callable
 
-from invoke.context import Context
-from invoke.tasks import task
-
-from buildkit.builder import pipeline
-from buildkit.builder.job import Request
-from buildkit.builder.matrix import Attempt, cell_folders
-from buildkit.builder.preview import preview
-from buildkit.builder.workspace import Busy
 from buildkit.cli.options import (
     as_yaml,
     cells_from,
@@ -26,9 +18,14 @@ from buildkit.cli.options import (
 from buildkit.cli.output import Console, command, error_data, format_findings, format_table
 from buildkit.cli.shell import shell_command
 from buildkit.cli.status import show_busy
+from buildkit.engine.job import Request
 from buildkit.errors import BuildkitError, Finding, Unproven
+from buildkit.pytorch import pipeline
+from buildkit.pytorch.matrix import Attempt, cell_folders
+from buildkit.pytorch.preview import preview
 from buildkit.recipe import Cell
 from buildkit.system.redaction import HIDDEN
+from buildkit.workdir.workspace import Busy
 
 HELP = help_for(
     *("recipe", "set", "source", "container", "workdir", "out", "jobs", "require_gpu", "verbose", "json"),
@@ -41,9 +38,7 @@ HELP = help_for(
 ShellFor = Callable[[Cell], str]
 
 
-@task(iterable=["set"], auto_shortflags=False, help=HELP)
 def build(
-    context: Context,
     recipe: str | None = None,
     set: list[str] | None = None,
     source: str | None = None,
@@ -87,7 +82,7 @@ def build(
             require_gpu=require_gpu,
             reporter=console,
         )
-        if dry_run or context.config.run.dry:
+        if dry_run:
             _show_plans(console, attempts, container)
         elif cells[0].name:
             _build_matrix(console, attempts, request, shell_for)

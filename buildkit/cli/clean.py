@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from invoke.context import Context
-from invoke.tasks import task
 from tqdm import tqdm
 
-from buildkit.builder.clean import Item, cache_items, engine_items, work_items
-from buildkit.builder.status import Build
 from buildkit.cli.options import help_for
 from buildkit.cli.output import command, format_table
 from buildkit.cli.status import named_builds
 from buildkit.errors import BadInput, NotReady
 from buildkit.machine.engine import find_engine
 from buildkit.machine.folders import default_workdir
+from buildkit.workdir.clean import Item, cache_items, engine_items, work_items
+from buildkit.workdir.status import BuildStatus
 
 HELP = help_for(
     *("verbose", "json"),
@@ -27,9 +25,7 @@ HELP = help_for(
 HOW_TO_NAME = "--recipe, --workdir, --cache or --images"
 
 
-@task(iterable=["set"], auto_shortflags=False, help=HELP)
 def clean(
-    context: Context,
     recipe: str | None = None,
     set: list[str] | None = None,
     workdir: str | None = None,
@@ -59,10 +55,9 @@ def clean(
             items += engine_items(find_engine()) if images or everything else ()
         except NotReady:
             console.note("Neither Podman nor Docker answers, so no image is listed.")
-        removing = yes and not context.config.run.dry
         try:
             for item in items:
-                removed, note = _remove(item) if removing else (False, item.kept)
+                removed, note = _remove(item) if yes else (False, item.kept)
                 rows.append(
                     {
                         "kind": item.kind,
@@ -73,15 +68,15 @@ def clean(
                     }
                 )
         finally:
-            console.say(_format(items, rows, removing) if items else "There is nothing to remove.")
+            console.say(_format(items, rows, yes) if items else "There is nothing to remove.")
         kept = sum(not row["removed"] for row in rows)
-        if removing and kept:
+        if yes and kept:
             raise NotReady(f"{kept} of {len(rows)} could not be removed. The list says why.")
-        if items and not removing:
+        if items and not yes:
             console.say(f"\nNothing was removed. Add {f'{HOW_TO_NAME}, and ' if everything else ''}--yes.")
 
 
-def _builds(recipe: str | None, settings: list[str] | None, workdir: str | None) -> list[Build]:
+def _builds(recipe: str | None, settings: list[str] | None, workdir: str | None) -> list[BuildStatus]:
     """A recipe names its default folders only: not one that --workdir chose, nor a retrofit's."""
     builds = named_builds(recipe, settings, workdir)
     if recipe is None or workdir or settings:
@@ -97,10 +92,10 @@ def _remove(item: Item) -> tuple[bool, str | None]:
         return False, str(error)
 
 
-def _format(items: list[Item], rows: list[dict[str, object]], removing: bool) -> str:
+def _format(items: list[Item], rows: list[dict[str, object]], yes: bool) -> str:
     table = []
     for item, row in zip(items, rows):
-        result = "removed" if row["removed"] else "kept" if removing else ""
+        result = "removed" if row["removed"] else "kept" if yes else ""
         table.append(
             (
                 _size(item.bytes),
@@ -110,8 +105,8 @@ def _format(items: list[Item], rows: list[dict[str, object]], removing: bool) ->
             )
         )
     shared = ", less the layers that images share" if sum(item.kind == "image" for item in items) > 1 else ""
-    total = sum(item.bytes for item, row in zip(items, rows) if row["removed"] or not removing)
-    return f"{format_table(table)}\n{_size(total)}  {'freed' if removing else 'in all'}{shared}"
+    total = sum(item.bytes for item, row in zip(items, rows) if row["removed"] or not yes)
+    return f"{format_table(table)}\n{_size(total)}  {'freed' if yes else 'in all'}{shared}"
 
 
 def _size(count: int) -> str:

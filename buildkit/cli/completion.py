@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Sequence
 
 from buildkit.cli import COMMANDS
-from buildkit.cli.usage import NAME, OWN_FLAGS, bare_word_flag, flags_of
+from buildkit.cli.usage import NAME, bare_word_flag, flags_of
 
+SCRIPT_FLAG = "--print-completion-script"
 SCRIPTS = {
     "bash": f"""_torch_buildkit() {{
     COMPREPLY=($({NAME} --complete -- "${{COMP_WORDS[@]:0:COMP_CWORD+1}}" 2>/dev/null))
@@ -34,8 +35,9 @@ def _possible(before: list[str], partial: str) -> Sequence[str]:
     command = next((word for word in before if word in COMMANDS), None)
     last = "".join([word for word in before if word != "="][-1:])  # bash splits `--recipe=NAME` in three.
     if not command:
-        own = [word for flag in OWN_FLAGS for word in flag.split() if word.startswith("--")]
-        return list(SCRIPTS) if last == own[-1] else own if partial.startswith("-") else COMMANDS
+        if last == SCRIPT_FLAG:
+            return list(SCRIPTS)
+        return ["--help", "--version", SCRIPT_FLAG] if partial.startswith("-") else COMMANDS
     flags = flags_of(command)
     if partial.startswith("-"):
         return [*flags, "--help"]

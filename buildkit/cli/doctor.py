@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from invoke.context import Context
-from invoke.tasks import task
-
-from buildkit.builder.matrix import cell_folders
 from buildkit.cli.options import cells_from, help_for, path_from
 from buildkit.cli.output import Console, command, format_findings, format_table
 from buildkit.doctor import Report, examine, examine_tracing
 from buildkit.doctor.tracing import check_pytorch
 from buildkit.errors import NotReady
+from buildkit.pytorch.matrix import cell_folders
 
 HELP = help_for("recipe", "set", "container", "workdir", "verbose", "json")
 
 
-@task(iterable=["set"], auto_shortflags=False, help=HELP)
 def doctor(
-    context: Context,
     recipe: str | None = None,
     set: list[str] | None = None,
     container: bool = False,

@@ -7,9 +7,6 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from invoke.context import Context
-from invoke.tasks import task
-
 from buildkit import diagnosis
 from buildkit.cli.output import command, format_findings
 from buildkit.diagnosis.situation import PLATFORMS
@@ -26,20 +23,14 @@ KNOWN = {
     "cuda": "CUDA {}",
     "python": "Python {}",
 }
+HELP = {
+    "log": "A build log, profiler output, Chrome trace or TensorBoard log folder; - is standard input.",
+    "platform": f"Whose fixes to show: {', '.join(PLATFORMS)}. By default, the one that the log shows.",
+    "json": "Print one JSON document.",
+}
 
 
-@task(
-    auto_shortflags=False,
-    iterable=["log"],
-    help={
-        "log": "A build log, profiler output, Chrome trace or TensorBoard log folder; - is standard input.",
-        "platform": f"Whose fixes to show: {', '.join(PLATFORMS)}. By default, the one that the log shows.",
-        "json": "Print one JSON document.",
-    },
-)
-def explain(
-    _: Context, log: list[str] | None = None, platform: str | None = None, json: bool = False
-) -> None:
+def explain(log: list[str] | None = None, platform: str | None = None, json: bool = False) -> None:
     """Name the cause in a build log, profiler output or trace, with the next step.
 
     Examples:

@@ -6,13 +6,10 @@ import re
 import shlex
 from typing import Sequence
 
-from invoke.context import Context
-from invoke.tasks import task
-
-from buildkit.builder.prefetch import Cargo, Order, prefetch
 from buildkit.cli.options import cells_from, help_for, naming_words
 from buildkit.cli.output import command
 from buildkit.errors import BadInput
+from buildkit.offline.prefetch import Cargo, Order, prefetch
 from buildkit.recipe import Recipe, recipe_names
 from buildkit.recipe.model import LocalSource
 from buildkit.system.files import DATA
@@ -27,9 +24,7 @@ HELP = help_for(
 ARCHIVE, UNPACKED, TOOL_VENV = "buildkit-offline.tar", "buildkit-cache", "buildkit-tool"
 
 
-@task(iterable=["set"], auto_shortflags=False, help=HELP)
 def fetch(
-    context: Context,
     recipe: str | None = None,
     set: list[str] | None = None,
     source: str | None = None,

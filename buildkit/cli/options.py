@@ -6,9 +6,9 @@ from pathlib import Path
 
 import yaml
 
-from buildkit.builder.replay import is_record, load_record
 from buildkit.errors import BadInput
 from buildkit.recipe import Cell, Recipe, load_cells, load_recipe, recipe_names
+from buildkit.record.replay import is_record, load_record
 from buildkit.system.files import user_path
 from buildkit.system.redaction import hide_all, remember
 

@@ -14,7 +14,6 @@ import traceback
 from contextlib import contextmanager, suppress
 from typing import Any, Iterable, Iterator, NoReturn, Sequence, TextIO
 
-from invoke.exceptions import Exit
 from tqdm import tqdm
 
 from buildkit.errors import BuildkitError, Finding, Interrupted, system_failure
@@ -184,7 +183,7 @@ def command(as_json: bool, verbose: bool = False, **document: Any) -> Iterator[C
             with _unless_gone(sys.stderr):  # tqdm keeps quiet about what it could not write.
                 sys.stderr.flush()
     if console.exit_code:
-        raise Exit(code=console.exit_code)
+        raise SystemExit(console.exit_code)
 
 
 @contextmanager

@@ -1,182 +1,119 @@
-"""The installed command. It checks the words and answers for help itself, and invoke runs the tasks."""
+"""The installed command: one command's name, and then its flags."""
 
 from __future__ import annotations
 
+import argparse
 import difflib
 import sys
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Iterable, Iterator
+from typing import Any, Iterable, NoReturn
 
-from invoke.exceptions import Exit, ParseError, UnknownFileType
-from invoke.program import Program
-
-from buildkit.cli import COMMANDS, collect, completion
+from buildkit.cli import COMMANDS, completion
 from buildkit.cli.output import command, write
-from buildkit.cli.usage import NAME, Flag, bare_word_flag, command_help, flags_of, general_help
-from buildkit.errors import BadInput, BuildkitError
+from buildkit.cli.usage import ABOUT, NAME, bare_word_flag, description, flags_of, function_of
+from buildkit.errors import BadInput
 from buildkit.system.files import tool_version
 
-HELP, VERSION, SCRIPT = ("-h", "--help"), ("-V", "--version"), "--print-completion-script"
-_FROM_INVOKE = (ParseError, UnknownFileType, ValueError)
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise BadInput(f"{message}. See `{self.prog} --help`.")
 
 
-def run() -> None:
-    argv = sys.argv[1:]
+def main() -> None:
     try:
-        with _usage_errors():
-            line = Line(argv)
-            if line.answer is not None:
-                write(sys.stdout, line.answer)
-                return
-        _Program(namespace=collect(line.commands or COMMANDS), name=NAME).run([NAME, *line.words])
-    except Exit as ended:
-        sys.exit(ended.code)
-
-
-@contextmanager
-def _usage_errors() -> Iterator[None]:
-    """Report what is raised as a command would, and say nothing otherwise."""
-    try:
-        yield
-    except (BuildkitError, OSError, *_FROM_INVOKE) as error:
+        name, values = parse(sys.argv[1:])
+    except BadInput:
         with command("--json" in sys.argv):
-            if isinstance(error, _FROM_INVOKE):
-                raise BadInput(f"{error} See `{NAME} --help`.") from None
             raise
+    function_of(name)(**values)
 
 
-class _Program(Program):
-    """invoke's own flags are still accepted, though none but --list and --dry does anything here."""
-
-    def parse_core(self, argv: list[str] | None) -> None:
-        with _usage_errors():
-            super().parse_core(argv)
-
-    def parse_tasks(self) -> None:
-        with _usage_errors():
-            super().parse_tasks()
-
-    def parse_cleanup(self) -> None:
-        with _usage_errors():
-            if self.args["list-format"].value not in ("flat", "nested", "json"):
-                raise BadInput("--list-format takes flat, nested or json.")
-            super().parse_cleanup()
-
-    def update_config(self, merge: bool = True) -> None:
-        with _usage_errors():
-            super().update_config(merge)
-
-    def print_help(self) -> None:
-        write(sys.stdout, general_help())
-
-
-@dataclass
-class _Task:
-    name: str
-    flags: dict[str, Flag]
-    given: set[str] = field(default_factory=set)
-
-
-class Line:
-    """A command line, checked. It has an `answer` to print, or else `words` for invoke."""
-
-    def __init__(self, argv: list[str]) -> None:
-        self.words: list[str] = []
-        self.commands: dict[str, None] = {}
-        self.answer: str | None = None
-        self._task: _Task | None = None
-        self._core = Program(namespace=collect([])).initial_context.flags
-        self._rest = list(argv)
-        while self._rest and self.answer is None:
-            self._read(self._rest.pop(0))
-
-    def _read(self, word: str) -> None:
-        name, equals, value = word.partition("=")
-        task = self._task
-        if word == "--":
-            while self._rest:
-                self._bare(self._rest.pop(0))
-        elif word == "-" or not word.startswith("-"):
-            # As with invoke, commands may follow each other. Among paths, `build` is a folder.
-            takes_paths = task and len(self.commands) == 1 and {"--wheel", "--log"} & set(task.flags)
-            if not task or (word in COMMANDS and not takes_paths):
-                self._start(word)
-            else:
-                self._bare(word)
-        elif task and name in task.flags:
-            self._flag(task.flags[name], value if equals else None)
-        elif name in HELP:
-            for named in [value] if equals else self._rest[:1] if not task else []:
-                if not named.startswith("-"):
-                    self._start(named)
-            self.answer = command_help(self._task.name) if self._task else general_help()
-        elif name in VERSION:
-            self.answer = f"{NAME} {tool_version()}"
-        elif name == SCRIPT:
-            shell = value or "".join(self._rest[:1])
-            if shell not in completion.SCRIPTS:
-                raise BadInput(f"{SCRIPT} takes one of: {', '.join(completion.SCRIPTS)}.")
-            self.answer = completion.SCRIPTS[shell]
-        elif word == "--complete":
-            self.answer = "\n".join(completion.candidates(self._rest[1:]))
-        elif name in self._core or (word[:2] in self._core and not (task and f"-{name}" in task.flags)):
-            self.words.append(word)
-            if word in self._core and self._core[word].takes_value and not self._core[word].optional:
-                self.words.append(self._value(word))
-        else:
-            raise BadInput(self._unknown_flag(name))
-
-    def _start(self, name: str) -> None:
-        if name not in COMMANDS:
-            nearest = _nearest(name, [*COMMANDS, "--help", "--version"])
-            raise BadInput(f"There is no command '{name}'.{nearest} Commands: {', '.join(COMMANDS)}.")
-        self._task, self.commands[name] = _Task(name, flags_of(name)), None
-        self.words.append(name)
-
-    def _bare(self, word: str) -> None:
-        if not self._task:
-            self._start(word)
-            return
-        name, flag = self._task.name, bare_word_flag(self._task.name)
-        if not flag or (flag.name in self._task.given and not flag.repeats):
+def parse(argv: list[str]) -> tuple[str, dict[str, Any]]:
+    """Return the command that a line names, and the arguments for its function."""
+    if not argv or argv[0] not in COMMANDS:
+        _answer(argv)
+    name, *words = argv
+    flags, bare_flag = flags_of(name), bare_word_flag(name)
+    end = words.index("--") if "--" in words else len(words)
+    namespace, bare = _command_parser(name).parse_known_args(words[:end])
+    for word in bare:
+        if word.startswith("-") and word != "-":
+            word = word.partition("=")[0]
+            raise BadInput(
+                f"{name} has no flag {word}.{_nearest(word, flags)} Its flags: {', '.join(flags)}."
+            )
+    values = {parameter: value for parameter, value in vars(namespace).items() if value}
+    for word in [*bare, *words[end + 1 :]]:
+        if not bare_flag or (bare_flag.parameter in values and not bare_flag.repeats):
             hint = "Each KEY=VALUE needs its own --set." if "=" in word else f"See `{NAME} {name} --help`."
             raise BadInput(f"'{word.partition('=')[0]}' is one word too many for {name}. {hint}")
-        self._flag(flag, word)
+        values.setdefault(bare_flag.parameter, []).append(word)
+    for flag in flags.values():
+        if flag.value and not flag.repeats and flag.parameter in values:
+            values[flag.parameter], *others = values[flag.parameter]
+            if others:
+                raise BadInput(f"{name} takes one {flag.name}, and got two. Keep one.")
+    return name, values
 
-    def _flag(self, flag: Flag, value: str | None) -> None:
-        assert self._task
-        if value is not None and not flag.value:
-            raise BadInput(f"{flag.name} takes no value. Give it alone, or leave it out.")
-        if flag.value and flag.name in self._task.given and not flag.repeats:
-            raise BadInput(f"{self._task.name} takes one {flag.name}, and got two. Keep one.")
-        if flag.value and value is None:
-            value = self._value(str(flag))
-        self._task.given.add(flag.name)
-        self.words.append(flag.name if value is None else f"{flag.name}={value}")
 
-    def _value(self, flag: str) -> str:
-        others = [*HELP, *(self._task.flags if self._task else ())]
-        if not self._rest or self._rest[0].partition("=")[0] in others:
-            raise BadInput(f"{flag.split()[0]} needs a value{f': {flag}' if ' ' in flag else ''}.")
-        return self._rest.pop(0)
-
-    def _unknown_flag(self, name: str) -> str:
-        task = self._task
-        if task:
-            nearest = _nearest(name, [*task.flags, "--help"])
-            return f"{task.name} has no flag {name}.{nearest} Its flags: {', '.join(task.flags)}."
-        if any(name in flags_of(one) for one in COMMANDS):
-            return f"{name} goes after a command: {NAME} COMMAND {name}. Commands: {', '.join(COMMANDS)}."
-        return (
-            f"There is no flag {name}.{_nearest(name, ['--help', '--version', SCRIPT])} See `{NAME} --help`."
+def _command_parser(name: str) -> _Parser:
+    """Every flag with a value collects a list, so that one that was given twice can be refused."""
+    *prose, examples = description(name)
+    bare = bare_word_flag(name)
+    parser = _Parser(
+        prog=f"{NAME} {name}",
+        usage=f"%(prog)s{f' [{bare.value}]' if bare else ''} [FLAGS]",
+        description="\n\n".join(prose),
+        epilog=examples,
+    )
+    for flag in flags_of(name).values():
+        kind: dict[str, Any] = (
+            {"action": "append", "metavar": flag.value} if flag.value else {"action": "store_true"}
         )
+        parser.add_argument(flag.name, help=flag.help.replace("%", "%%"), **kind)
+    return parser
+
+
+def _answer(argv: list[str]) -> NoReturn:
+    """Handle a line that does not start with a command: help, the version, completion, or a mistake."""
+    if argv[:1] == ["--complete"]:
+        write(sys.stdout, "\n".join(completion.candidates(argv[2:])))
+        sys.exit(0)
+    if argv and not argv[0].startswith("-"):
+        nearest = _nearest(argv[0], [*COMMANDS, "--help", "--version"])
+        raise BadInput(f"There is no command '{argv[0]}'.{nearest} Commands: {', '.join(COMMANDS)}.")
+    commands = "\n".join(f"  {name:<10}{description(name)[0]}" for name in COMMANDS)
+    parser = _Parser(
+        prog=NAME,
+        usage="%(prog)s COMMAND [FLAGS]",
+        description=f"{ABOUT}\n\ncommands:\n{commands}",
+        epilog=f"For a command's flags and examples: {NAME} COMMAND --help",
+    )
+    parser.add_argument("-V", "--version", action="version", version=f"{NAME} {tool_version()}")
+    parser.add_argument(
+        completion.SCRIPT_FLAG,
+        dest="shell",
+        choices=completion.SCRIPTS,
+        help="print a shell's tab completion",
+    )
+    namespace, others = parser.parse_known_args(argv)
+    if others:
+        raise BadInput(
+            f"{others[0].partition('=')[0]} is no flag of {NAME} itself. A flag goes after a command: "
+            f"{NAME} COMMAND [FLAGS]. Commands: {', '.join(COMMANDS)}."
+        )
+    write(
+        sys.stdout, completion.SCRIPTS[namespace.shell] if namespace.shell else parser.format_help().rstrip()
+    )
+    sys.exit(0)
 
 
 def _nearest(word: str, known: Iterable[str]) -> str:
     plain = {name.lstrip("-"): name for name in known}
     word = word.lstrip("-").lower()
-    close = [name for name in plain if word and name.startswith(word)] or difflib.get_close_matches(
-        word, plain
-    )
+    begun = [name for name in plain if word and name.startswith(word)]
+    close = begun or difflib.get_close_matches(word, plain)
     return f" Did you mean {plain[close[0]]}?" if close else ""

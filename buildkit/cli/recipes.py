@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from invoke.context import Context
-from invoke.tasks import task
-
 from buildkit.cli.options import as_yaml, help_for, recipe_from
 from buildkit.cli.output import command, format_table
 from buildkit.recipe import load_recipe, recipe_names
 from buildkit.system.redaction import HIDDEN, hide_all
 
+HELP = help_for("recipe", "set", "json")
 
-@task(iterable=["set"], auto_shortflags=False, help=help_for("recipe", "set", "json"))
-def recipes(
-    context: Context, recipe: str | None = None, set: list[str] | None = None, json: bool = False
-) -> None:
+
+def recipes(recipe: str | None = None, set: list[str] | None = None, json: bool = False) -> None:
     """List the recipes, or show one in full.
 
     It is shown with `extends`, --set and templates resolved.

@@ -5,9 +5,6 @@ from __future__ import annotations
 import shlex
 from pathlib import Path
 
-from invoke.context import Context
-from invoke.tasks import task
-
 from buildkit import retrofit as library
 from buildkit.cli.build import show_outcome
 from buildkit.cli.options import as_yaml, help_for, jobs_from, path_from, settings_from
@@ -29,9 +26,7 @@ HELP = help_for(
 NOT_NEEDED = "This PyTorch already has CUPTI. If kernels are missing, `verify` names the cause."
 
 
-@task(iterable=["set"], auto_shortflags=False, help=HELP)
 def retrofit(
-    context: Context,
     wheel: str | None = None,
     env: str | None = None,
     recipe: str | None = None,
@@ -56,7 +51,7 @@ def retrofit(
     with command(json, verbose, wheel=None, results=[]) as console, showing_busy(console):
         file, checkout = path_from(wheel, "--wheel"), path_from(source, "--source")
         folder, count, settings = path_from(workdir, "--workdir"), jobs_from(jobs), settings_from(set)
-        if dry_run or context.config.run.dry:
+        if dry_run:
             target = read_target(file, env, console)
             plan = make_plan(
                 target, recipe, settings, source=checkout, container=container, workdir=folder, force=force

@@ -8,16 +8,13 @@ import shutil
 import sys
 from typing import Sequence
 
-from invoke.context import Context
-from invoke.tasks import task
-
-from buildkit.builder.job import Request
-from buildkit.builder.matrix import cell_folders
-from buildkit.builder.shell import open_shell
 from buildkit.cli import output
 from buildkit.cli.options import cells_from, help_for, hide_setting, jobs_from, naming_words, path_from
 from buildkit.cli.status import showing_busy
+from buildkit.engine.job import Request
 from buildkit.errors import BadInput
+from buildkit.pytorch.matrix import cell_folders
+from buildkit.pytorch.shell import open_shell
 from buildkit.system.redaction import hide
 
 HELP = help_for(
@@ -32,9 +29,7 @@ HELP = help_for(
 )
 
 
-@task(iterable=["set"], auto_shortflags=False, help=HELP)
 def shell(
-    context: Context,
     recipe: str | None = None,
     set: list[str] | None = None,
     source: str | None = None,
@@ -56,8 +51,6 @@ def shell(
       torch-buildkit shell debian-cuda11 --command 'ninja -C build -v torch_cpu'
     """
     with output.command(json, verbose) as console, showing_busy(console):
-        if context.config.run.dry:
-            raise BadInput("shell has no dry run. `build --dry-run` shows the environment.")
         if command is not None and not command.strip():
             raise BadInput("--command is empty. Give it a command, or leave the flag out.")
         cell, *others = cells_from(recipe, set, source)

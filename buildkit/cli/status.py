@@ -7,16 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator
 
-from invoke.context import Context
-from invoke.tasks import task
-
-from buildkit.builder.matrix import cell_folders
-from buildkit.builder.status import Build, all_builds, builds_in, builds_under, read_build
-from buildkit.builder.workspace import Busy
 from buildkit.cli.options import cells_from, help_for, path_from
 from buildkit.cli.output import Console, command, format_progress, format_time_left
 from buildkit.errors import BadInput
+from buildkit.pytorch.matrix import cell_folders
 from buildkit.system.jsondata import to_data
+from buildkit.workdir.status import BuildStatus, all_builds, builds_in, builds_under, read_build
+from buildkit.workdir.workspace import Busy
 
 HELP = help_for(
     "json",
@@ -26,9 +23,7 @@ HELP = help_for(
 )
 
 
-@task(iterable=["set"], auto_shortflags=False, help=HELP)
 def status(
-    context: Context,
     recipe: str | None = None,
     set: list[str] | None = None,
     workdir: str | None = None,
@@ -49,7 +44,7 @@ def status(
         console.say("\n\n".join(map(format_build, builds)) or nothing)
 
 
-def named_builds(recipe: str | None, settings: list[str] | None, workdir: str | None) -> list[Build]:
+def named_builds(recipe: str | None, settings: list[str] | None, workdir: str | None) -> list[BuildStatus]:
     folder = path_from(workdir, "--workdir")
     if recipe is None and not settings:
         return builds_under(folder) if folder else all_builds()
@@ -69,7 +64,7 @@ def named_builds(recipe: str | None, settings: list[str] | None, workdir: str | 
     return [build for build in every if build.run.recipe == name]
 
 
-def build_data(build: Build) -> dict[str, object]:
+def build_data(build: BuildStatus) -> dict[str, object]:
     running = build.run.state == "running"
     return {
         "workdir": build.workdir,
@@ -79,7 +74,7 @@ def build_data(build: Build) -> dict[str, object]:
     }
 
 
-def format_build(build: Build) -> str:
+def format_build(build: BuildStatus) -> str:
     run, left = build.run, build.seconds_left
     running = run.state == "running"
     facts = [f"{run.state}, at {run.stage}" if run.state != "done" else "done"]

@@ -1,24 +1,16 @@
-"""What each command takes, and the help that says so."""
+"""What each command takes, read from its function's signature and its module's HELP."""
 
 from __future__ import annotations
 
 import inspect
-import shutil
-import textwrap
 from dataclasses import dataclass
-from typing import Iterable
-
-from buildkit.cli import COMMANDS, load_task
+from importlib import import_module
+from typing import Any
 
 NAME = "torch-buildkit"
 ABOUT = "Get a PyTorch whose profiler shows GPU kernels: build one, check one, or add tracing to one."
 #: A bare word stands for the first of these flags that a command has: `torch-buildkit verify dist/*.whl`.
 BARE_WORD_FLAGS = ("--wheel", "--log", "--recipe")
-OWN_FLAGS = {
-    "-h, --help": "Show this help, or after a command, that command's.",
-    "-V, --version": "Show the version.",
-    "--print-completion-script SHELL": "Print the tab completion for bash, zsh or fish.",
-}
 _VALUES = {
     "set": "KEY=VALUE",
     "jobs": "N",
@@ -28,6 +20,7 @@ _VALUES = {
     "index_url": "URL",
     **dict.fromkeys(("python_version", "glibc", "tool"), "X.Y"),
     **dict.fromkeys(("source", "workdir", "out"), "FOLDER"),
+    "cupti": "PATH",
 }
 
 
@@ -39,20 +32,29 @@ class Flag:
     repeats: bool
     help: str
 
+    @property
+    def parameter(self) -> str:
+        return self.name[2:].replace("-", "_")
+
     def __str__(self) -> str:
         return f"{self.name} {self.value}".rstrip()
 
 
+def function_of(command: str) -> Any:
+    """Import one command. An audit takes about a second, so it must not wait for the others' imports."""
+    return getattr(import_module(f"buildkit.cli.{command}"), command)
+
+
 def flags_of(command: str) -> dict[str, Flag]:
-    task = load_task(command)
+    function = function_of(command)
     flags = (
         Flag(
             name="--" + name.replace("_", "-"),
             value="" if parameter.default is False else _VALUES.get(name, name.upper()),
-            repeats=name in task.iterable,
-            help=task.help[name],
+            repeats=parameter.annotation.startswith("list"),
+            help=import_module(function.__module__).HELP[name],
         )
-        for name, parameter in list(inspect.signature(task.body).parameters.items())[1:]
+        for name, parameter in inspect.signature(function).parameters.items()
     )
     return {flag.name: flag for flag in flags}
 
@@ -63,41 +65,5 @@ def bare_word_flag(command: str) -> Flag | None:
 
 
 def description(command: str) -> list[str]:
-    """Its paragraphs. The first is one line, and the last holds the examples."""
-    return (inspect.getdoc(load_task(command).body) or "").split("\n\n")
-
-
-def synopsis(command: str) -> str:
-    bare = bare_word_flag(command)
-    return f"{NAME} {command}{f' [{bare.value}]' if bare else ''} [FLAGS]"
-
-
-def general_help() -> str:
-    return "\n\n".join(
-        [
-            f"Usage: {NAME} COMMAND [FLAGS]",
-            _fill(ABOUT),
-            "Commands:\n" + _columns((name, description(name)[0]) for name in COMMANDS),
-            "Flags:\n" + _columns(OWN_FLAGS.items()),
-            f"For a command's flags and examples: {NAME} COMMAND --help",
-        ]
-    )
-
-
-def command_help(command: str) -> str:
-    *prose, examples = description(command)
-    flags = _columns((str(flag), flag.help) for flag in flags_of(command).values())
-    return "\n\n".join([f"Usage: {synopsis(command)}", *map(_fill, prose), f"Flags:\n{flags}", examples])
-
-
-def _columns(rows: Iterable[tuple[str, str]]) -> str:
-    texts = dict(rows)
-    width = max(map(len, texts)) + 4
-    return "\n".join(_fill(text, f"  {name}".ljust(width)) for name, text in texts.items())
-
-
-def _fill(text: str, lead: str = "") -> str:
-    width = max(min(shutil.get_terminal_size((110, 0)).columns - 1, 110), len(lead) + 20)
-    return textwrap.fill(
-        text, width, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False
-    )
+    """Return the paragraphs of a command's help. The first is one line, and the last holds the examples."""
+    return (inspect.getdoc(function_of(command)) or "").split("\n\n")

@@ -7,13 +7,10 @@ import shutil
 import sys
 from typing import Sequence
 
-from invoke.context import Context
-from invoke.tasks import task
-
 from buildkit import verify as library
 from buildkit.cli.output import command, format_findings, format_table
 from buildkit.errors import BadInput, Broken, Unproven
-from buildkit.verify import Extra, Result
+from buildkit.verify import CheckedExtra, Result
 
 HELP = {
     "wheel": "A wheel, a folder of wheels, a URL, or torch==X from pip's index. Repeats. "
@@ -35,9 +32,7 @@ COMPLETE = (
 ACCELERATORS = {"none": "none", "rocm": "ROCm", "xpu": "XPU", "cuda": "yes"}
 
 
-@task(iterable=["wheel"], auto_shortflags=False, help=HELP)
 def verify(
-    context: Context,
     wheel: list[str] | None = None,
     env: str | None = None,
     static: bool = False,
@@ -136,7 +131,7 @@ def _cupti(result: Result) -> str:
     return f"{result.cupti} {result.cupti_library or ''}".strip()
 
 
-def _extra(extra: Extra) -> str:
+def _extra(extra: CheckedExtra) -> str:
     return " ".join(filter(None, [extra.name, extra.version, extra.kernel and f"traced {extra.kernel}"]))
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Literal, Mapping, Sequence
+from pathlib import Path
+from typing import Literal, Mapping, Sequence, get_args
 
 from buildkit.diagnosis.data import load
 from buildkit.diagnosis.situation import PLATFORMS, UNKNOWN, Platform, Situation
@@ -16,7 +17,7 @@ Group = Literal["any", "build", "configure", "import", "profile", "verify", "ret
 
 @dataclass(frozen=True)
 class Cause:
-    """An entry of causes.yaml, which describes the keys."""
+    """An entry of the catalogue. catalogue/output.yaml describes the keys."""
 
     group: Group
     summary: str
@@ -28,14 +29,17 @@ class Cause:
 
 @lru_cache(maxsize=None)
 def catalogue() -> Mapping[str, Cause]:
+    paths = sorted(Path(__file__).with_name("catalogue").glob("*.yaml"))
+    files = [load(f"catalogue/{path.stem}") for path in paths]
     return {
         name: Cause(
-            group,  # type: ignore[arg-type]
+            group,
             fixes={key: value for key, value in entry.items() if key in PLATFORMS},
             **{key: value for key, value in entry.items() if key not in PLATFORMS},
         )
-        for group, entries in load("causes").items()
-        for name, entry in entries.items()
+        for group in get_args(Group)
+        for file in files
+        for name, entry in file.get(group, {}).items()
     }
 
 
@@ -50,7 +54,7 @@ def finding(
     line: int | None = None,
     fix: str | None = None,
 ) -> Finding:
-    """A finding of a cause in causes.yaml.
+    """A finding of a cause in the catalogue.
 
     Its fix is the catalogue's for the platform, with `values` filled in and the routes that apply to the
     situation. A caller that knows better gives its own `fix`.

@@ -12,5 +12,5 @@ import yaml
 @lru_cache(maxsize=None)
 def load(name: str) -> dict[str, Any]:
     """Every value is text, so that 1.10 stays 1.10."""
-    text = Path(__file__).with_name(f"{name}.yaml").read_text(encoding="utf-8")
+    text = (Path(__file__).parent / f"{name}.yaml").read_text(encoding="utf-8")
     return dict(yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))

@@ -85,7 +85,7 @@ class Situation:
 
         On other machines people also read logs and wheels from elsewhere, so nothing is assumed there.
         """
-        from buildkit.machine.jetson import find_jetson
+        from buildkit.host.jetson import find_jetson
 
         if os.name == "nt":
             return replace(self, platform=self.platform or "windows")

@@ -1,4 +1,4 @@
-"""The small templates of causes.yaml and routes.yaml."""
+"""The small templates of the catalogue and routes.yaml."""
 
 from __future__ import annotations
 

@@ -9,15 +9,15 @@ from buildkit.doctor.report import Report
 from buildkit.doctor.toolchain import check_toolchain, versions_found
 from buildkit.doctor.tracing import check_tracing
 from buildkit.errors import NotReady
-from buildkit.machine.base import Machine
+from buildkit.host.driver import Driver, survey_driver
+from buildkit.host.jetson import find_jetson
+from buildkit.host.machine import Machine
 from buildkit.machine.cluster import find_cluster
 from buildkit.machine.container import open_container
-from buildkit.machine.driver import Driver, survey_driver
 from buildkit.machine.engine import find_engine
 from buildkit.machine.folders import Folders
 from buildkit.machine.host import open_host
 from buildkit.machine.images import toolchain_image
-from buildkit.machine.jetson import find_jetson
 from buildkit.recipe import Recipe
 from buildkit.recipe.limits import known_problems
 from buildkit.toolchain.pythons import python_to_provide

@@ -8,13 +8,13 @@ import tempfile
 from pathlib import Path
 
 from buildkit.doctor.report import Report
+from buildkit.host.driver import this_platform
+from buildkit.host.resources import GB, measure
 from buildkit.machine.cluster import Cluster
-from buildkit.machine.driver import this_platform
 from buildkit.machine.engine import find_engine
 from buildkit.machine.folders import Folders
 from buildkit.machine.images import toolchain_image
 from buildkit.machine.mirrors import debian_mirror
-from buildkit.machine.resources import GB, measure
 from buildkit.recipe import Recipe
 from buildkit.recipe.model import DebianSource, GitSource
 from buildkit.system.files import read_if_there

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from buildkit.doctor.report import Report
-from buildkit.machine.jetson import Jetson
+from buildkit.host.jetson import Jetson
 from buildkit.recipe import Recipe, load_recipe, recipe_names
 
 

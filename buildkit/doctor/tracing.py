@@ -13,8 +13,8 @@ from packaging.version import Version
 from buildkit.diagnosis import Platform, Situation, finding
 from buildkit.doctor.report import Report
 from buildkit.errors import BadInput
-from buildkit.machine.driver import Driver
-from buildkit.machine.jetson import find_jetson
+from buildkit.host.driver import Driver
+from buildkit.host.jetson import find_jetson
 from buildkit.recipe import Recipe
 from buildkit.system.files import read_if_there
 from buildkit.verify import command_as_root, verify_install

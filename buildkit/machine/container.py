@@ -12,10 +12,10 @@ from glob import glob
 from pathlib import Path, PurePosixPath
 from typing import Iterator, Mapping, Sequence
 
-from buildkit.machine.base import Machine
+from buildkit.host.jetson import find_jetson
+from buildkit.host.machine import Machine
 from buildkit.machine.engine import LABEL, Engine
 from buildkit.machine.folders import Folders
-from buildkit.machine.jetson import find_jetson
 from buildkit.recipe import Recipe
 from buildkit.system import process
 from buildkit.system.download import local_path

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from buildkit.machine.base import Machine
+from buildkit.host.machine import Machine
 from buildkit.machine.msvc import msvc_environment
 from buildkit.recipe import Recipe
 

@@ -12,7 +12,7 @@ from typing import Mapping, Sequence
 from buildkit.diagnosis import finding
 from buildkit.errors import NotReady
 from buildkit.events import Reporter
-from buildkit.machine.driver import this_platform
+from buildkit.host.driver import this_platform
 from buildkit.machine.engine import Engine
 from buildkit.machine.folders import Folders
 from buildkit.machine.mirrors import debian_mirror

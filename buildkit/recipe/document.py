@@ -21,7 +21,7 @@ MAX_DEPTH = 16
 
 
 @dataclass(frozen=True)
-class Origin:
+class Position:
     #: For messages: `FILE:LINE`, or `--set`.
     name: str
     #: Where a relative path starts.
@@ -38,7 +38,7 @@ class Origin:
 class Written(str):
     """Text that knows where it was written, through every merge."""
 
-    origin: Origin
+    origin: Position
 
 
 def lookup(data: Any, address: Address) -> Any:
@@ -71,14 +71,14 @@ def read_document(path: Path) -> Any:
         raise BadInput(f"Cannot read the recipe {path}: {error.strerror}. Check the path.") from None
     if len(content) > MAX_BYTES:
         raise BadInput(f"{path} is over 1 MiB, which is too large for a recipe. Check the path.")
-    return parse_document(content, Origin(str(path), path.parent))
+    return parse_document(content, Position(str(path), path.parent))
 
 
-def parse_document(content: bytes, origin: Origin) -> Any:
+def parse_document(content: bytes, origin: Position) -> Any:
     """A key with nothing after it is left out, as when the lines below it are commented out."""
     values = characters = 0
 
-    def at(node: yaml.Node) -> Origin:
+    def at(node: yaml.Node) -> Position:
         return replace(origin, name=f"{origin.name}:{node.start_mark.line + 1}")
 
     def convert(node: yaml.Node, address: Address) -> Any:
@@ -117,7 +117,7 @@ class _TooLarge(Exception):
     pass
 
 
-class _Loader(yaml.SafeLoader):
+class _YamlLoader(yaml.SafeLoader):
     """Gives up at the limits, and not at the end of the file: PyYAML's time grows fast with nesting."""
 
     nodes = 0
@@ -134,7 +134,7 @@ class _Loader(yaml.SafeLoader):
 
 def _compose(content: bytes, name: str) -> Any:
     try:
-        return yaml.compose(content, _Loader)
+        return yaml.compose(content, _YamlLoader)
     except _TooLarge:
         raise _too_large(name) from None
     except yaml.MarkedYAMLError as error:

@@ -13,7 +13,7 @@ from buildkit.recipe.document import (
     MAX_VALUES,
     Address,
     Data,
-    Origin,
+    Position,
     Written,
     nest,
     parse_document,
@@ -71,7 +71,7 @@ def file_layers(path: Path) -> list[Data]:
     return list(layers.values())
 
 
-def data_layer(data: object, origin: Origin) -> Data:
+def data_layer(data: object, origin: Position) -> Data:
     """A layer from JSON data."""
 
     def convert(value: object, depth: int) -> Any:
@@ -95,9 +95,9 @@ def read_setting(text: str) -> tuple[str, Any]:
     name = name.strip()
     if not equals or not all(name.split(".")):
         raise BadInput(f"--set takes KEY=VALUE, such as --set cuda.architectures=8.6, not '{text}'.")
-    origin = Origin("--set", Path.cwd())
+    origin = Position("--set", Path.cwd())
     if raw.startswith("[") and form_of(name).shape not in ("variables", "free"):
-        return name, parse_document(raw.encode(errors="replace"), Origin(f"--set {name}", origin.folder))
+        return name, parse_document(raw.encode(errors="replace"), Position(f"--set {name}", origin.folder))
     return name, origin.mark(raw) if raw or name.endswith("+") else None
 
 
@@ -108,7 +108,7 @@ def setting_layer(name: str, value: Any, where: str = "--set") -> Data:
         raise BadInput(f"{where} cannot change `{address[0]}`. Write a recipe file for that.")
     if name.endswith("+") and isinstance(value, str):
         value = [value]
-    layer = nest(tuple(map(Origin(where, Path()).mark, address)), value)
+    layer = nest(tuple(map(Position(where, Path()).mark, address)), value)
     _check(layer, RECIPE, ())
     return layer
 

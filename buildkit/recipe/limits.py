@@ -51,11 +51,6 @@ def cupti_api_versions(cuda: str) -> tuple[int, ...]:
     return tuple(map(int, _tables()["cupti_api_versions"].get(cuda, ())))
 
 
-def jetson_chips() -> Mapping[str, str]:
-    """The compute capability of each chip, by its name in the device tree."""
-    return dict(_tables()["jetson_chips"])
-
-
 def needs(torch: str) -> dict[str, SpecifierSet]:
     """The versions of `Python`, `CUDA` and `gcc` that a release builds with, if the table has it."""
     return {tool: SpecifierSet(limit) for tool, limit in (_row("needs", torch) or {}).items()}

@@ -85,6 +85,3 @@ cupti_api_versions:
   12.6: [24]
   12.8: [26]
   12.9: [27, 28]
-
-# The compute capability of each Jetson chip, by its name in the device tree.
-jetson_chips: {tegra210: 5.3, tegra186: 6.2, tegra194: 7.2, tegra234: 8.7}

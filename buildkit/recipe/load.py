@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, Hashable, Iterable, Iterator, Mapping, Sequence
 
 from buildkit.errors import BadInput
-from buildkit.machine import driver
-from buildkit.recipe.document import Address, Data, Origin, Written
+from buildkit.host import driver
+from buildkit.recipe.document import Address, Data, Position, Written
 from buildkit.recipe.layers import data_layer, file_layers, locate, merge, read_setting, setting_layer
 from buildkit.recipe.make import listed_extras, make_recipe, require
 from buildkit.recipe.matrix import Combination, Matrix
@@ -50,7 +50,7 @@ def recipe_from_data(
 
     Patches and the Dockerfile are looked up in `folder`, and then among those that ship with the tool.
     """
-    origin = Origin(f"the recorded recipe {name}", folder.absolute(), literal=True)
+    origin = Position(f"the recorded recipe {name}", folder.absolute(), literal=True)
     loader = _Loader(name, origin.name, [data_layer(data, origin)], settings, source)
     hidden = dict.fromkeys(_hidden_secrets(loader.history(loader.matrix.cells()[0])[-1], origin, ()))
     if hidden:
@@ -64,7 +64,7 @@ def _from_file(name: str | Path, settings: Iterable[str], source: Path | None) -
     return _Loader(path.stem, str(path), file_layers(path), settings, source)
 
 
-def _hidden_secrets(value: Any, origin: Origin, address: Address) -> Iterator[Address]:
+def _hidden_secrets(value: Any, origin: Position, address: Address) -> Iterator[Address]:
     if isinstance(value, dict):
         for name, item in value.items():
             yield from _hidden_secrets(item, origin, (*address, name))
@@ -118,7 +118,7 @@ class _Loader:
         last = reduce(merge, [*(choice.layer for choice in cell), *self._settings], self._files[-1])
         last = {key: value for key, value in last.items() if key != "matrix"}
         if self._source:
-            checkout = Origin("--source", Path.cwd(), literal=True)
+            checkout = Position("--source", Path.cwd(), literal=True)
             last["source"] = {"kind": checkout.mark("local"), "path": checkout.mark(str(self._source))}
         return [*self._files, last]
 
@@ -135,7 +135,7 @@ class _Loader:
                 projects.append((str(name), self._root(data).at("projects", name).value))
         if label:
             plain = definition("local_version").read(self._root(data).at("local_version"))
-            data = {**data, "local_version": Origin("matrix", Path(), literal=True).mark(plain + label)}
+            data = {**data, "local_version": Position("matrix", Path(), literal=True).mark(plain + label)}
         root, native = self._render(data)
         resolved = {str(key): dict(projects) if key == "projects" else root.at(key).value for key in data}
         return make_recipe(self._name, root, resolved, native.origin)

@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 from packaging.version import Version
 
-from buildkit.machine.driver import Driver, this_platform
+from buildkit.host.driver import Driver, this_platform
 from buildkit.recipe.forms import split_words
 from buildkit.recipe.limits import capability_range
 from buildkit.recipe.model import NativeOrigin, definition

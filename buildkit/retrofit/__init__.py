@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Sequence
 
-from buildkit.builder import pipeline
-from buildkit.builder.job import Request
+from buildkit.engine.job import Request
 from buildkit.events import SILENT, Reporter
+from buildkit.pytorch import pipeline
 from buildkit.retrofit.plan import make_plan
 from buildkit.retrofit.stages import Stages
 from buildkit.retrofit.target import read_target

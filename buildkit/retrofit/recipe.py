@@ -11,7 +11,7 @@ from typing import Sequence
 from packaging.requirements import Requirement
 
 from buildkit.errors import BadInput
-from buildkit.machine.driver import this_platform
+from buildkit.host.driver import this_platform
 from buildkit.recipe import Recipe, load_recipe, recipe_names
 from buildkit.recipe.model import DebianSource, GitSource, LocalSource
 from buildkit.retrofit.target import Target

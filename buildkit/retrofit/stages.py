@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from buildkit.builder.gate import Gate
-from buildkit.builder.job import Job, Product, Stage
-from buildkit.builder.linking import describe
-from buildkit.builder.results import Bundled, Compiled, Configured, Fetched, Manifest, Packaged
-from buildkit.builder.sources.git import Clone, CommitNotOffered
-from buildkit.builder.stages import configure, fetch, package, verify
-from buildkit.builder.stages.compile import run_compiler
+from buildkit.engine.job import Job, Product, Stage
 from buildkit.errors import Broken, Finding, SourceFailed
+from buildkit.packaging.linking import describe
+from buildkit.pytorch.gate import Gate
+from buildkit.pytorch.stages import configure, fetch, package, verify
+from buildkit.pytorch.stages.compile import run_compiler
 from buildkit.recipe.model import GitSource
 from buildkit.retrofit import trial
 from buildkit.retrofit.match import activity_differences, header_differences, symbol_differences
 from buildkit.retrofit.recipe import find_kineto
 from buildkit.retrofit.target import Target
 from buildkit.retrofit.wheel import write_companion
+from buildkit.source.git import Clone, CommitNotOffered
 from buildkit.standalone import companion
 from buildkit.system.files import PACKAGE, sha256, tool_version, write_text
 from buildkit.system.jsondata import to_data
@@ -25,6 +24,7 @@ from buildkit.system.redaction import without_login
 from buildkit.toolchain.resolve import Needs
 from buildkit.wheel.binary import read_linkage
 from buildkit.wheel.exports import parse_nm, read_exports
+from buildkit.workdir.results import Bundled, Compiled, Configured, Fetched, Manifest, Packaged
 
 PROJECT = PACKAGE / "retrofit/CMakeLists.txt"
 

@@ -6,16 +6,16 @@ import shutil
 import zipfile
 from pathlib import Path
 
-from buildkit.builder.job import Job
-from buildkit.builder.results import Packaged
-from buildkit.builder.stages import verify
+from buildkit.engine.job import Job
 from buildkit.errors import NotReady
+from buildkit.pytorch.stages import verify
 from buildkit.retrofit.target import Target
 from buildkit.verify import Result
 from buildkit.verify.check import Check
 from buildkit.verify.targets import Wheel
 from buildkit.verify.verdict import not_run
 from buildkit.wheel.retrofitted import with_companion
+from buildkit.workdir.results import Packaged
 
 
 def try_companion(job: Job, target: Target) -> Result:

@@ -8,12 +8,12 @@ from typing import Sequence
 
 from packaging.version import Version
 
-from buildkit.builder.results import Manifest
 from buildkit.standalone import companion
 from buildkit.system.files import STANDALONE
 from buildkit.system.jsondata import to_data
 from buildkit.wheel.original import Original
 from buildkit.wheel.rewrite import from_bytes, from_file, write_wheel
+from buildkit.workdir.results import Manifest
 
 NAME = companion.PACKAGE
 HOOK = f"_{NAME}_hook"

@@ -16,8 +16,8 @@ from typing import Mapping
 
 from filelock import FileLock
 
+from buildkit.host.driver import run_script
 from buildkit.machine.container import Container
-from buildkit.machine.driver import run_script
 from buildkit.system.files import STANDALONE, digest, remove_tree, sha256, write_json, write_text
 from buildkit.system.jsondata import from_data
 from buildkit.toolchain.resolve import Toolchain

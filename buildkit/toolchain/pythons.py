@@ -16,7 +16,7 @@ from filelock import FileLock
 from buildkit.diagnosis import finding
 from buildkit.errors import BadInput, NotReady
 from buildkit.events import Reporter
-from buildkit.machine.base import Machine
+from buildkit.host.machine import Machine
 from buildkit.machine.container import CACHE, Container
 from buildkit.machine.folders import Cache
 from buildkit.recipe import Recipe

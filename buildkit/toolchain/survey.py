@@ -9,8 +9,8 @@ from pathlib import PurePath
 from typing import Mapping
 
 from buildkit.errors import NotReady
-from buildkit.machine.base import Machine
-from buildkit.machine.driver import run_script
+from buildkit.host.driver import run_script
+from buildkit.host.machine import Machine
 from buildkit.recipe import Recipe
 from buildkit.system.jsondata import from_data
 

@@ -14,18 +14,18 @@ from typing import Callable, Iterable, Iterator, Mapping, Sequence
 
 from buildkit.errors import BadInput, BuildkitError, Interrupted, NotReady
 from buildkit.events import SILENT, Reporter
-from buildkit.machine.base import Machine
+from buildkit.host.machine import Machine
 from buildkit.standalone.probe import EXTRAS
 from buildkit.system.download import DownloadFailed
 from buildkit.verify.check import Check
-from buildkit.verify.extras import Extra, made_for, project_of
+from buildkit.verify.extras import CheckedExtra, made_for, project_of
 from buildkit.verify.root import command_as_root
 from buildkit.verify.targets import Wheel, find_wheels, requirement
 from buildkit.verify.verdict import Result
 from buildkit.wheel.facts import NotTorch, WheelFacts
 from buildkit.wheel.index import Index
 
-__all__ = ["Extra", "Result", "command_as_root", "verify", "verify_install", "verify_wheel"]
+__all__ = ["CheckedExtra", "Result", "command_as_root", "verify", "verify_install", "verify_wheel"]
 
 READERS = 4  # Each holds about 60 MB.
 

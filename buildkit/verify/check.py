@@ -16,8 +16,8 @@ from packaging.version import Version
 from buildkit.diagnosis import Situation, finding
 from buildkit.errors import BadInput, NotReady
 from buildkit.events import Reporter
-from buildkit.machine.base import Machine
-from buildkit.machine.driver import this_platform
+from buildkit.host.driver import this_platform
+from buildkit.host.machine import Machine
 from buildkit.system import files
 from buildkit.system.redaction import hide
 from buildkit.verify import smoke
@@ -179,7 +179,7 @@ class Check:
         result: Result,
         facts: WheelFacts,
         python: smoke.Interpreter,
-        run: smoke.Run,
+        run: smoke.SmokeRun,
         situation: Situation,
         as_root: str,
     ) -> Result:

@@ -21,7 +21,7 @@ from buildkit.wheel.index import parse_platform
 
 
 @dataclass(frozen=True)
-class Extra:
+class CheckedExtra:
     """An extra that the probe tried. `kernel` is torchvision's own nms kernel, as the trace names it."""
 
     name: str

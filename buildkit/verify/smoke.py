@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from buildkit.errors import NotReady
-from buildkit.machine.base import Machine
+from buildkit.host.machine import Machine
 from buildkit.standalone import probe
 from buildkit.system import files, process
 from buildkit.system.redaction import hide
@@ -47,7 +47,7 @@ class Interpreter:
 
 
 @dataclass(frozen=True)
-class Run:
+class SmokeRun:
     """What a probe run left. `step` is the one under way when the process died."""
 
     folder: Path
@@ -112,13 +112,13 @@ def run(
     within: Path,
     sites: Sequence[Path] = (),
     extras: Sequence[str] = (),
-) -> Run:
+) -> SmokeRun:
     """Run the smoke test on the torch under `within`. `folder` is made afresh, and keeps what it leaves."""
     mode = ["trace", f"--within={machine.path(within)}", *(f"--extra={name}" for name in extras)]
     mode += [f"--site={machine.path(site)}" for site in sites]
     ended, report = _probe(python, mode, machine, folder, env, PROBE_SECONDS)
     files.write_text(folder / "output.log", hide(ended.output) + "\n")
-    return Run(folder, ended, **report)
+    return SmokeRun(folder, ended, **report)
 
 
 def _probe(

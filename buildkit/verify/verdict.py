@@ -18,8 +18,8 @@ from buildkit.diagnosis.trace import Trace, read_trace
 from buildkit.errors import BadInput, Finding
 from buildkit.standalone.companion import STAYS_OFF
 from buildkit.standalone.probe import ADDITIONS, EXTRAS, NMS
-from buildkit.verify.extras import Extra
-from buildkit.verify.smoke import Interpreter, Run
+from buildkit.verify.extras import CheckedExtra
+from buildkit.verify.smoke import Interpreter, SmokeRun
 from buildkit.wheel.facts import Accelerator, CompanionState, CuptiLink, ProvidedBy, WheelFacts
 from buildkit.wheel.index import parse_platform
 
@@ -55,7 +55,7 @@ class Result:
     log: str | None = None
     loaded: tuple[str, ...] = ()
     retrofit: CompanionState | None = None
-    extras: tuple[Extra, ...] = ()
+    extras: tuple[CheckedExtra, ...] = ()
 
 
 def judge_facts(target: str, facts: WheelFacts, situation: Situation) -> Result:
@@ -150,7 +150,7 @@ def without_gpu(result: Result, python: Interpreter, situation: Situation) -> Re
 
 
 def judge_run(
-    result: Result, facts: WheelFacts, python: Interpreter, run: Run, situation: Situation, as_root: str
+    result: Result, facts: WheelFacts, python: Interpreter, run: SmokeRun, situation: Situation, as_root: str
 ) -> Result:
     """Add what the probe saw. Traced kernels overrule the files, and a good import overrules our search.
 
@@ -158,7 +158,7 @@ def judge_run(
     """
     known = [found for found in result.findings if found.cause not in NOT_LOADED]
     problems, traces = _problems(python, run)
-    if facts.companion == "active" and (off := re.search(f"{STAYS_OFF}: (.*). Run ", run.ended.output)):
+    if facts.companion == "active" and (off := re.search(f"{STAYS_OFF}: (.*). SmokeRun ", run.ended.output)):
         known.append(finding("companion-not-loaded", off[1]))
         problems.append(("companion-not-loaded", off[1]))
     kernels = len(next(iter(traces.values())).kernels) if traces and run.gpu else None
@@ -171,7 +171,9 @@ def judge_run(
         trace=str(run.folder / first) if first else None,
         log=str(run.folder / "output.log"),
         loaded=tuple(run.loaded),
-        extras=tuple(Extra(name, version, own_kernels.get(name)) for name, version in run.extras.items()),
+        extras=tuple(
+            CheckedExtra(name, version, own_kernels.get(name)) for name, version in run.extras.items()
+        ),
     )
     if not problems and run.gpu:
         reason = f"{kernels} kernels on {run.gpu}, with each of: {', '.join(run.traces)}"
@@ -201,7 +203,7 @@ def judge_run(
     return dataclasses.replace(result, verdict="broken", findings=tuple(findings), reason=reason)
 
 
-def _problems(python: Interpreter, run: Run) -> tuple[list[tuple[str, str]], dict[str, Trace]]:
+def _problems(python: Interpreter, run: SmokeRun) -> tuple[list[tuple[str, str]], dict[str, Trace]]:
     """What went wrong, as cause and evidence; and the traces that could be read."""
     problems = [
         ("extra-failed" if step in (*EXTRAS, NMS) else "probe-failed", f"{step}: {error[:500]}")
@@ -251,7 +253,7 @@ def _lack(scenario: str, trace: Trace, gpu: bool) -> str | None:
     return None if trace.copies else "has no copy to or from the GPU"
 
 
-def _foreign_cupti(facts: WheelFacts, run: Run) -> str | None:
+def _foreign_cupti(facts: WheelFacts, run: SmokeRun) -> str | None:
     """Evidence that the loader took a CUPTI other than the one that came with the install."""
     if facts.provided_by in ("bundled", "dependency"):
         for path in run.loaded:

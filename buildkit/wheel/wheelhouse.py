@@ -24,7 +24,7 @@ _OLD_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
 
 @dataclass(frozen=True)
-class Target:
+class Destination:
     """The interpreter that will install the wheels."""
 
     os: str
@@ -88,7 +88,7 @@ class Wheelhouse:
             if not zipfile.is_zipfile(file):
                 file.unlink()
 
-    def best(self, wanted: Requirement, target: Target) -> Path | None:
+    def best(self, wanted: Requirement, target: Destination) -> Path | None:
         """The newest wheel here that the target's pip would take."""
         fitting = {}
         for file in sorted(self.folder.glob("*.whl")):
@@ -103,7 +103,7 @@ class Wheelhouse:
     def complete(
         self,
         requirements: Iterable[str],
-        target: Target,
+        target: Destination,
         constraints: Iterable[str] = (),
         download: Callable[[Sequence[str]], None] = lambda wanted: None,
     ) -> list[str]:

@@ -14,8 +14,9 @@ from mini import make_program, wait_for
 from buildkit.cli import COMMANDS
 from buildkit.cli.completion import STAGES, candidates
 from buildkit.cli.output import Console, format_time_left
-from buildkit.cli.program import Line, run
+from buildkit.cli.program import main, parse
 from buildkit.errors import BadInput
+from buildkit.system.files import DATA
 
 TOOL = [sys.executable, "-m", "buildkit"]
 
@@ -27,7 +28,7 @@ def tool(monkeypatch, capsys):
         monkeypatch.setattr(sys, "dont_write_bytecode", sys.dont_write_bytecode)
         monkeypatch.setattr(signal, "signal", lambda *_: None)
         try:
-            run()
+            main()
         except SystemExit as ended:
             return ended.code, *capsys.readouterr()
         return 0, *capsys.readouterr()
@@ -38,16 +39,15 @@ def tool(monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("typed", "meant"),
     [
-        ("verify a.whl --static build --env e", "verify --wheel=a.whl --static --wheel=build --env=e"),
-        ("verify -- -odd.whl", "verify --wheel=-odd.whl"),
-        ("explain -", "explain --log=-"),
-        ("build --set a=b x --out=build", "build --set=a=b --recipe=x --out=build"),
-        ("doctor x build --recipe x", "doctor --recipe=x build --recipe=x"),
-        ("-ew -T 5 --hide=both shell x --command -l", "-ew -T 5 --hide=both shell --recipe=x --command=-l"),
+        ("verify a.whl --static build --wheel c", {"wheel": ["c", "a.whl", "build"], "static": True}),
+        ("verify -- -odd.whl", {"wheel": ["-odd.whl"]}),
+        ("explain -", {"log": ["-"]}),
+        ("build --set a=b x --out=build", {"set": ["a=b"], "recipe": "x", "out": "build"}),
+        ("shell x --command=-l", {"recipe": "x", "command": "-l"}),
     ],
 )
 def test_bare_words_get_their_flag(typed, meant):
-    assert Line(typed.split()).words == meant.split()
+    assert parse(typed.split()) == (typed.split()[0], meant)
 
 
 @pytest.mark.parametrize(
@@ -55,22 +55,24 @@ def test_bare_words_get_their_flag(typed, meant):
     [
         ("biuld x", "Did you mean build?"),
         ("help", "Did you mean --help?"),
-        ("--help stat", "Did you mean status?"),
+        ("stat", "Did you mean status?"),
+        ("build x -l", "no flag -l"),
+        ("doctor x build --recipe x", "one word too many"),
         ("build x --dry_run", "Did you mean --dry-run?"),
         ("build x -fresh", "Did you mean --fresh?"),
         ("build x -v", "Did you mean --verbose?"),
         ("--container build x", "goes after a command"),
-        ("build x --set", "needs a value"),
-        ("build --out --container", "needs a value"),
-        ("build x --container=false", "takes no value"),
-        ("build x --recipe y", "takes one --recipe"),
+        ("build x --set", "expected one argument"),
+        ("build --out --container", "expected one argument"),
+        ("build x --container=false", "ignored explicit argument"),
+        ("build --recipe x --recipe y", "takes one --recipe"),
         ("build x --set a=1 b=2", "its own --set"),
-        ("--print-completion-script csh", "bash, zsh, fish"),
+        ("--print-completion-script csh", "bash.*zsh.*fish"),
     ],
 )
 def test_a_wrong_word_is_named(typed, message):
     with pytest.raises(BadInput, match=message.replace("?", r"\?")):
-        Line(typed.split())
+        parse(typed.split())
 
 
 @pytest.mark.parametrize(
@@ -90,13 +92,18 @@ def test_help_lists_the_commands_first_and_only_flags_that_work(tool):
     ]
     assert places == sorted(places)
     assert "--pty" not in out + tool("build", "x", "--help")[1]
-    assert tool("-h", "build") == tool("build", "-h")
+    assert "--until STAGE" in tool("build", "-h")[1]
 
 
-def test_invokes_own_flags_are_still_accepted(tool):
-    code, out, _ = tool("--echo", "-p", "--dry", "build", "jetson-agx", "--warn-only", "--json")
-    assert code == 0 and json.loads(out)["plan"]["recipe"] == "jetson-agx"
-    assert "retrofit" in tool("--list")[1]
+@pytest.mark.parametrize("how", ["variable", "file"])
+def test_invokes_dry_setting_never_gives_success_without_a_wheel(project, how):
+    if how == "file":
+        (project.root / ".invoke.yaml").write_text("run: {dry: true}")
+    project.env.update({"HOME": str(project.root)} if how == "file" else {"INVOKE_RUN_DRY": "1"})
+    project.tool = [sys.executable, "-m", "invoke", "--search-root", str(DATA)]
+    assert "run.dry" in project.run(code=2)["error"]["message"]
+    project.tool = TOOL
+    assert project.run(until="check")["stage"] == "check"
 
 
 def test_a_dry_run_ends_with_what_is_known_not_to_build(tool):
@@ -127,13 +134,13 @@ def test_neither_a_complaint_nor_a_crash_shows_a_secret(tool, monkeypatch):
 
 
 def test_an_audit_does_not_wait_for_the_builders_imports():
-    code = "import sys; from buildkit.cli.program import Line; Line(['--dry', 'verify', 'x', 'explain']); "
-    code += "sys.exit('buildkit.builder' in sys.modules)"
+    code = "import sys; from buildkit.cli.program import parse; parse(['verify', 'x']); "
+    code += "sys.exit('buildkit.engine' in sys.modules or 'invoke' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_completion(tool, tmp_path):
-    from buildkit.builder.pipeline import pytorch
+    from buildkit.pytorch.pipeline import pytorch
     from buildkit.recipe import load_recipe
 
     assert list(STAGES[1:]) == [stage.name for stage in pytorch(load_recipe("debian-cuda12")).stages]

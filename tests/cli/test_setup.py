@@ -8,7 +8,7 @@ import sys
 import pytest
 from mini import make_program
 
-from buildkit.machine.driver import this_platform
+from buildkit.host.driver import this_platform
 from buildkit.system.files import DATA
 
 

@@ -12,7 +12,7 @@ import pytest
 from fake_wheels import HOLDS_CUPTI, KINETO, elf, members, pack, pe, unpack
 from mini_target import files
 
-from buildkit.cli import main
+from buildkit.cli.program import main
 from buildkit.diagnosis import Situation, diagnose, examine, explain, finding
 from buildkit.diagnosis.causes import catalogue
 from buildkit.diagnosis.data import load

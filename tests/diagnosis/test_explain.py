@@ -53,5 +53,5 @@ def test_bad_input_exits_2_with_json(words, message):
 
 
 def test_the_search_library_is_imported_only_when_it_is_used():
-    code = "import sys, buildkit.cli; buildkit.cli.collect(); sys.exit('ahocorasick_rs' in sys.modules)"
+    code = "import sys, buildkit.cli.build, buildkit.cli.verify; sys.exit('ahocorasick_rs' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0

@@ -10,9 +10,9 @@ from mini import causes, make_program
 from buildkit.doctor import Report
 from buildkit.doctor.toolchain import check_toolchain
 from buildkit.doctor.tracing import check_tracing
-from buildkit.machine.base import Machine
-from buildkit.machine.driver import Driver
-from buildkit.machine.resources import GB, Resources, measure
+from buildkit.host.driver import Driver
+from buildkit.host.machine import Machine
+from buildkit.host.resources import GB, Resources, measure
 from buildkit.recipe import load_recipe
 from buildkit.toolchain import survey
 from buildkit.toolchain.resolve import Needs

@@ -6,18 +6,18 @@ import pytest
 from mini import make_program
 from packaging.requirements import Requirement
 
-from buildkit.builder.patches import select_patches
-from buildkit.builder.preview import preview
 from buildkit.doctor import Report
 from buildkit.doctor.jetson import check_board
 from buildkit.errors import BadInput, NotReady
+from buildkit.host.jetson import find_jetson
 from buildkit.machine.container import open_container
 from buildkit.machine.engine import Engine
 from buildkit.machine.folders import Folders
-from buildkit.machine.jetson import find_jetson
 from buildkit.machine.msvc import VSWHERE, msvc_environment
+from buildkit.pytorch.preview import preview
 from buildkit.recipe import load_recipe
 from buildkit.recipe.limits import known_problems
+from buildkit.source.patches import select_patches
 
 XNNPACK = "xnnpack-unused-kernels"
 #: Each recipe with the Python and gcc of its platform, and what it must come to.

@@ -7,16 +7,16 @@ import sys
 import pytest
 from mini import make_program
 
-from buildkit.builder.workspace import Workspace
 from buildkit.doctor import host
 from buildkit.doctor.host import check_engine
 from buildkit.doctor.report import Report
 from buildkit.errors import NotReady
+from buildkit.host.jetson import Jetson
 from buildkit.machine.container import Container
 from buildkit.machine.engine import find_engine
 from buildkit.machine.images import toolchain_image
-from buildkit.machine.jetson import Jetson
 from buildkit.recipe import load_recipe
+from buildkit.workdir.workspace import Workspace
 
 ENGINE = """
 import json, sys

@@ -11,18 +11,18 @@ import psutil
 import pytest
 from mini import wait_for
 
-from buildkit.builder.listing import Pristine, scan
-from buildkit.builder.preview import preview
-from buildkit.builder.tree import Tree
-from buildkit.builder.workspace import Workspace
 from buildkit.doctor.host import check_host
 from buildkit.doctor.report import Report
 from buildkit.errors import NotReady
 from buildkit.machine import msvc
 from buildkit.machine.folders import default_workdir
+from buildkit.pytorch.preview import preview
 from buildkit.recipe import load_recipe
+from buildkit.source.listing import Pristine, scan
+from buildkit.source.tree import Tree
 from buildkit.system import process
 from buildkit.system.files import remove_tree, write_text
+from buildkit.workdir.workspace import Workspace
 
 pytestmark = pytest.mark.skipif(platform.system() != "Windows", reason="needs a Windows Python")
 SLEEP = [sys.executable, "-c", "import os, time; print(os.getpid(), flush=True); time.sleep(600)"]
@@ -61,7 +61,7 @@ def test_the_next_run_stops_what_a_killed_one_left():
 
 
 def test_one_run_holds_a_work_folder_until_it_is_killed(tmp_path):
-    hold = "import sys, time; from buildkit.builder.workspace import *\n"
+    hold = "import sys, time; from buildkit.workdir.workspace import *\n"
     hold += "with Workspace(Path(sys.argv[1])).open():\n"
     command = [sys.executable, "-c", hold + "    print(flush=True); time.sleep(600)", tmp_path]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as holder:

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from buildkit.machine.driver import this_platform
+from buildkit.host.driver import this_platform
 from buildkit.machine.folders import Cache
 from buildkit.toolchain.native import COSTS, SECOND
 

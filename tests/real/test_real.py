@@ -14,15 +14,15 @@ import pytest
 from cluster import Cluster
 from mini import reasons, wait_for
 
-from buildkit.builder.patches import apply_patch, select_patches
-from buildkit.builder.workspace import Workspace
 from buildkit.machine.container import open_container
 from buildkit.machine.engine import LABEL, find_engine
 from buildkit.machine.images import toolchain_image
 from buildkit.recipe import load_recipe
 from buildkit.recipe.model import REQUIRED_ON
+from buildkit.source.patches import apply_patch, select_patches
 from buildkit.system.files import cache_home
 from buildkit.wheel.exports import ENTRY_POINTS
+from buildkit.workdir.workspace import Workspace
 
 pytestmark = pytest.mark.real
 UPSTREAM_SHA256 = "099a9601bc40d67656e75735c44abedb0fbe92d08817852ab7472eebb7e6ddff"  # Debian's .orig.tar.xz

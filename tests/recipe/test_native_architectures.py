@@ -3,7 +3,7 @@
 import pytest
 
 from buildkit.errors import BadInput
-from buildkit.machine.driver import Driver
+from buildkit.host.driver import Driver
 from buildkit.recipe import load_cells, load_recipe
 
 HEAD = """\
@@ -22,7 +22,7 @@ def gpus(monkeypatch):
     answers = []
     monkeypatch.setattr("buildkit.recipe.native.this_platform", lambda: ("linux", "x86_64"))
     monkeypatch.setattr(
-        "buildkit.machine.driver.survey_driver",
+        "buildkit.host.driver.survey_driver",
         lambda: Driver(13000, 0, tuple(("GPU", capability) for capability in answers.pop().split())),
     )
     return answers

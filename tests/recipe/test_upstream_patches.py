@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from buildkit.builder.patches import apply_patch, select_patches
 from buildkit.recipe import load_recipe
+from buildkit.source.patches import apply_patch, select_patches
 
 NEON = """\
 // Most likely we will do aarch32 support with inline asm.

@@ -8,7 +8,7 @@ import pytest
 from mini import make_cupti, make_toolkit
 
 from buildkit.errors import NotReady
-from buildkit.machine.base import Machine
+from buildkit.host.machine import Machine
 from buildkit.recipe import load_recipe
 from buildkit.toolchain import survey as facts
 from buildkit.toolchain.cupti import find_cupti

@@ -14,9 +14,9 @@ import pytest
 from fake_wheels import HOLDS_CUPTI, KINETO, NAME, elf, members, pack, pe, shared, unpack
 
 from buildkit.errors import BadInput, NotReady
-from buildkit.machine.base import Machine
+from buildkit.host.machine import Machine
 from buildkit.standalone import probe
-from buildkit.verify import Extra, command_as_root, smoke, verify, verify_install, verify_wheel
+from buildkit.verify import CheckedExtra, command_as_root, smoke, verify, verify_install, verify_wheel
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the stand-ins are Linux libraries")
 NATIVE, FOREIGN = (183, 62) if platform.machine() == "aarch64" else (62, 183)
@@ -322,7 +322,7 @@ def test_extras_run_on_the_cpu_without_a_gpu(tmp_path):
     wheel = pack(tmp_path / NAME, runnable())
     result = verify_wheel(wheel, extras=extras, env={"PIP_NO_INDEX": "1"}, always_run=True)
     assert (result.verdict, result.findings) == ("unproven", ())
-    assert result.extras == (Extra("torchvision", "0.1"), Extra("torchaudio", "0.1"))
+    assert result.extras == (CheckedExtra("torchvision", "0.1"), CheckedExtra("torchaudio", "0.1"))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,568 @@
+# The causes that a log or a trace can show. Findings come in this order.
+# Each file of this folder has the same form: groups, and in each group its causes.
+#
+#   summary   what is wrong, in one sentence
+#   fix       what to do: a step, or a list of steps. Indented lines are commands that work as printed.
+#             Without it, the code that finds the cause supplies one, or `routes` do
+#   jetson, wsl, windows, macos, linux   replace `fix` on that platform
+#   routes    the ways to a PyTorch that traces, from routes.yaml, that may mend it
+#   needs     the fact without which no route can be chosen
+#
+# `{name}` takes a value from the log, the situation or the caller. A step is left out when one of its values
+# is unknown, unless that has a default: `{name|default}`.
+
+any:
+  unknown-failure:
+    summary: Something failed, and no rule knows why.
+
+build:
+  disk-full:
+    summary: A disk is full.
+    fix: |
+      nvcc writes large temporary files, so check the temporary folder too:
+        df -h . "${TMPDIR:-/tmp}"
+      Free about 30 GB, or move TMPDIR and the build (--workdir) to a larger disk.
+    windows: Free about 30 GB, or move TEMP, TMP and the build (--workdir) to a larger drive.
+
+  compiler-oom:
+    summary: The compiler ran out of memory.
+    fix: &fewer-jobs |
+      Allow 2 to 4 GB a job. Run the build again with --jobs 2 or, if you build by hand, after:
+        export MAX_JOBS=2
+      If one job is too many, add swap or set USE_FLASH_ATTENTION=0.
+    jetson:
+      - |
+        Add swap on a real disk, since zram takes the same memory:
+          sudo fallocate -l 16G /swapfile && sudo chmod 600 /swapfile && sudo mkswap /swapfile && sudo swapon /swapfile
+      - *fewer-jobs
+    wsl:
+      - Raise memory= and swap= under [wsl2] in %UserProfile%\.wslconfig, and run `wsl --shutdown`.
+      - *fewer-jobs
+    windows: |
+      Use the x64 Native Tools prompt, and enlarge the paging file. Run the build again with --jobs 2 or, if you
+      build by hand, with MAX_JOBS set to 2.
+
+  compiler-crash:
+    summary: The compiler crashed on a bug of its own.
+    fix: |
+      Run the build again: a crash that moves to another file points to memory or hardware instead. If the same
+      file crashes it, use another version of the compiler (for nvcc, of CUDA), and delete build/CMakeCache.txt.
+
+  windows-path-too-long:
+    summary: A path passes Windows' limit of 260 characters.
+    fix: |
+      Work in a short folder (for `build`, add --workdir C:\w), and let git use long paths:
+        git config --global core.longpaths true
+
+  clock-skew:
+    summary: Source files are dated in the future, so ninja never sees its work as done.
+    fix: |
+      Set the clock, then run this in the source:
+        find . -type f -newermt now -exec touch {} +
+
+  missing-submodule:
+    summary: A submodule is missing or empty.
+    fix: |
+      GitHub's source archives hold none. In a git clone, run:
+        git submodule sync --recursive && git submodule update --init --recursive --force
+
+  missing-program:
+    summary: A program that the build needs is not installed, or not on PATH.
+    fix: |
+      On Debian and Ubuntu, this installs the usual ones:
+        sudo apt install build-essential cmake ninja-build git
+    windows: |
+      Install Visual Studio's "Desktop development with C++", and build from its x64 Native Tools prompt. CMake
+      and ninja come from pip:
+        {python} -m pip install "cmake<4" ninja
+
+  development-files-missing:
+    summary: The headers of a library, or the file that the linker needs, are not installed.
+    fix:
+      - Install the library's development package, and delete build/CMakeCache.txt.
+      - |
+        On Debian and Ubuntu:
+          sudo apt install {dev_package}
+
+  unsupported-host-compiler:
+    summary: This CUDA refuses the host compiler.
+    fix:
+      - Use a newer CUDA, or a compiler that this one accepts, and delete build/CMakeCache.txt.
+      - |
+        It accepts gcc {gcc}:
+          sudo apt install g++-{gcc} && export CC=gcc-{gcc} CXX=g++-{gcc} CUDAHOSTCXX=g++-{gcc}
+    windows: |
+      MSVC 14.40 and later need CUDA 12.4. Add the v142 toolset in the Visual Studio Installer, delete
+      build\CMakeCache.txt and build from a prompt set up with:
+        vcvarsall.bat x64 -vcvars_ver=14.29
+
+  host-compiler-too-old:
+    summary: The compiler is too old for this PyTorch.
+    fix:
+      - PyTorch {building} needs gcc {gcc_range}.
+      - |
+        Choose a newer one that your CUDA accepts, and delete build/CMakeCache.txt:
+          sudo apt install g++-{good_gcc|10} && export CC=gcc-{good_gcc|10} CXX=g++-{good_gcc|10} CUDAHOSTCXX=g++-{good_gcc|10}
+    windows: |
+      Install Visual Studio 2019 or later, delete build\CMakeCache.txt and build from its x64 Native Tools prompt.
+
+  host-compiler-too-new:
+    summary: The compiler is too new for this PyTorch.
+    fix:
+      - PyTorch {building} needs gcc {gcc_range}.
+      - |
+        Build a newer PyTorch, or choose an older compiler and delete build/CMakeCache.txt:
+          sudo apt install g++-{good_gcc|10} && export CC=gcc-{good_gcc|10} CXX=g++-{good_gcc|10} CUDAHOSTCXX=g++-{good_gcc|10}
+
+  cuda-toolkits-mixed:
+    summary: Two versions of CUDA are in use at once.
+    fix: |
+      Point CUDA_HOME, CUDA_PATH, CUDACXX and PATH at one toolkit (for an extension, of the version that PyTorch
+      was built with), and delete build/CMakeCache.txt.
+
+  nvcc-libstdcxx-incompatible:
+    summary: nvcc cannot parse this system's C or C++ headers.
+    fix: |
+      Use a newer CUDA (11.6.2 or later for gcc 11) or an older compiler, and delete build/CMakeCache.txt:
+        sudo apt install g++-10 && export CC=gcc-10 CXX=g++-10 CUDAHOSTCXX=g++-10
+      If the header is glibc's, build on an older system, as `build` does with --container.
+
+  cuda-too-old:
+    summary: This PyTorch needs a newer CUDA.
+    fix:
+      - &cuda-range PyTorch {building} needs CUDA {cuda_range}.
+      - &other-cuda |
+        Install such a toolkit, point CUDA_HOME and CUDA_PATH at it and delete build/CMakeCache.txt, or build a
+        PyTorch that suits this one.
+    jetson:
+      - *cuda-range
+      - JetPack fixes the version of CUDA, so build a PyTorch that suits it.
+    routes: [build]
+
+  cuda-too-new:
+    summary: This CUDA is newer than this PyTorch supports.
+    fix: [*cuda-range, *other-cuda]
+    routes: [build]
+
+  unsupported-python:
+    summary: This Python is outside the range that this PyTorch or recipe supports.
+    fix:
+      - PyTorch {building} needs Python {python_range}.
+      - Use another Python, or another PyTorch.
+
+  unsupported-gpu-arch:
+    summary: The toolkit or this PyTorch does not know one of the GPU architectures.
+    fix: |
+      Set TORCH_CUDA_ARCH_LIST to your GPU's alone. These show it, and what the toolkit knows:
+        nvidia-smi --query-gpu=compute_cap --format=csv
+        nvcc --list-gpu-arch
+      A GPU newer than the toolkit needs a newer CUDA, or the highest listed value with +PTX.
+    jetson:
+      - 'Set TORCH_CUDA_ARCH_LIST to the board''s alone: 7.2 for Xavier, or 8.7 for Orin (CUDA 11.4 and later).'
+      - |
+        For this board:
+          export TORCH_CUDA_ARCH_LIST={capability}
+
+  nccl-on-jetson:
+    summary: NCCL does not build for a Jetson's GPU, and a single GPU does not need it.
+    fix: |
+      Turn it off, as the Jetson recipes do:
+        export USE_NCCL=0; rm -f build/CMakeCache.txt
+
+  cupti-headers-too-old:
+    summary: Kineto uses names that these CUPTI headers lack.
+    fix: |
+      Build with a newer CUDA (cudaLaunchKernelExC needs 11.8) or an older PyTorch. If the toolkit is new enough,
+      an older cupti.h comes first on the include path:
+        grep CUPTI build/CMakeCache.txt
+
+  cmake4-policy:
+    summary: CMake 4 refuses the old projects in third_party.
+    fix: |
+      Set CMAKE_POLICY_VERSION_MINIMUM=3.5, or use CMake 3:
+        {python} -m pip install "cmake<4"
+
+  cmake-too-old:
+    summary: CMake is too old for this PyTorch.
+    fix: |
+      Install a newer one in the build's Python environment:
+        {python} -m pip install "cmake>={cmake|3.27},<4"
+
+  setuptools-too-new:
+    summary: This PyTorch uses parts of setuptools that were removed.
+    fix: |
+      Install an older one; PyTorch 1.10 and older need 59.5.0:
+        {python} -m pip install "setuptools<70"
+
+  nvtoolsext-missing:
+    summary: This PyTorch needs the old NVTX library, which the newest toolkits lack.
+    fix:
+      - Install the toolkit's NVTX package, or use PyTorch 2.5 or later, which needs only headers.
+      - |
+        From NVIDIA's apt repository:
+          sudo apt install cuda-nvtx-{apt_cuda}
+    windows: |
+      Use PyTorch 2.5 or later, or run the CUDA 11.8 installer, choose only "Nsight NVTX" and set:
+        $env:NVTOOLSEXT_PATH = "C:\Program Files\NVIDIA Corporation\NvToolsExt"
+
+  relocation-overflow:
+    summary: A library grew past what the linker can address.
+    fix: |
+      Set TORCH_CUDA_ARCH_LIST to your GPU's alone, compress the GPU code and leave out debug data:
+        export TORCH_NVCC_FLAGS="-Xfatbin -compress-all" DEBUG=0
+    windows: |
+      Set TORCH_CUDA_ARCH_LIST to your GPU's alone, compress the GPU code and leave out debug data:
+        $env:TORCH_NVCC_FLAGS = "-Xfatbin -compress-all"; $env:DEBUG = 0
+
+  static-cupti-breaks-exceptions:
+    summary: With some linkers, static CUPTI stops C++ exceptions from being caught.
+    fix: |
+      Link the shared library:
+        export USE_CUPTI_SO=1; rm -f build/CMakeCache.txt
+
+configure:
+  cuda-not-detected:
+    summary: Configure did not use a CUDA toolkit.
+    fix: &name-toolkit |
+      Name it in both variables, since a stale CUDA_PATH beats CUDA_HOME:
+        export USE_CUDA=1 CUDA_HOME=/usr/local/cuda CUDA_PATH=/usr/local/cuda PATH=/usr/local/cuda/bin:$PATH
+        rm -f build/CMakeCache.txt
+    jetson:
+      - |
+        On JetPack 4, containers get it only under the nvidia runtime. On the board, install it with:
+          sudo apt install nvidia-jetpack
+      - *name-toolkit
+    windows: Install one after Visual Studio, point CUDA_PATH at it and delete build\CMakeCache.txt.
+    macos: &mac There is no CUDA for macOS. Trace GPU kernels on Linux or Windows with an NVIDIA GPU.
+
+  cupti-not-found-at-configure:
+    summary: Configure did not find CUPTI, so the build cannot trace kernels.
+    fix:
+      - |
+        PyTorch looks only inside the toolkit, and ignores CUPTI variables in the environment. It misses Debian's
+        and Ubuntu's libcupti-dev, whose paths `build` hands to CMake.
+      - &install-cupti |
+        For NVIDIA's toolkit, install it and make CMake forget the miss:
+          sudo apt install cuda-cupti-dev-{apt_cuda} && export USE_CUPTI_SO=1 && rm -f build/CMakeCache.txt
+    jetson:
+      - JetPack has it in the package cuda-cupti-dev, with CUDA's version added to the name.
+      - *install-cupti
+    windows: |
+      PyTorch 2.6 and older turn CUPTI off under MSVC, whatever is installed. Later ones need
+      %CUDA_PATH%\extras\CUPTI, a component of the CUDA installer.
+    routes: [build]
+
+  stale-cmake-cache:
+    summary: CMake's cache holds an earlier run's answers; after one miss it never looks for CUPTI again.
+    fix: |
+      Delete it, then configure again:
+        rm build/CMakeCache.txt
+
+import:
+  incompatible-wheel:
+    summary: This wheel is for another Python or another platform.
+    fix:
+      - Its name says that it is for Python 3.{wheel_python} on {wheel_platform}.
+      - |
+        Use a wheel whose name has this Python's version and platform, which this prints:
+          {python} -c "import sys, sysconfig; print(sys.version, sysconfig.get_platform())"
+        If they do match, pip is too old to know the tag:
+          {python} -m pip install --upgrade pip
+
+  no-matching-wheel:
+    summary: The index has no such PyTorch for this Python and platform.
+    fix: |
+      Each release is for a few 64-bit versions of Python, and versions with +cu are only on PyTorch's own index.
+      This prints what pip is looking for:
+        {python} -c "import sys, sysconfig; print(sys.version, sysconfig.get_platform())"
+    routes: [official-wheel, build]
+
+  torch-not-installed:
+    summary: This Python has no PyTorch.
+    fix: If it is installed elsewhere, activate that environment. To build an extension, give pip --no-build-isolation.
+    routes: [official-wheel, build]
+
+  python-package-missing:
+    summary: A Python package that PyTorch or its build needs is not installed.
+    fix: |
+      Install it for the very Python that failed:
+        {python} -m pip install {pip_package|-r requirements.txt}
+
+  pip-out-of-memory:
+    summary: pip was killed, because it holds the whole wheel in memory to cache it.
+    fix: Run the same pip command again with --no-cache-dir.
+
+  imported-from-source-folder:
+    summary: Python found the `torch` folder of a source checkout, and not the installed package.
+    fix: Change to a folder that holds no `torch` folder, and import it again.
+
+  library-shadowing:
+    summary: Another copy of a library, or a stub, loads ahead of the one that PyTorch needs.
+    fix: |
+      Try without the loader's variables, then take the CUDA and stubs folders out of them:
+        env -u LD_LIBRARY_PATH -u LD_PRELOAD torch-buildkit verify
+      If that fails too, reinstall torch, so that its nvidia-* packages have the versions that it pins.
+    windows: |
+      Take other CUDA, cuDNN and conda folders out of PATH, and import torch before Qt and other GPU
+      libraries. An old Visual C++ runtime fails in the same way; this updates it:
+        winget install Microsoft.VCRedist.2015+.x64
+
+  libcupti-not-found:
+    summary: The loader cannot find CUPTI's library.
+    fix:
+      - It needs {library}, and no other version will do.
+      - |
+        If the toolkit has it:
+          export LD_LIBRARY_PATH=/usr/local/cuda/extras/CUPTI/lib64:$LD_LIBRARY_PATH
+        Otherwise install CUPTI for CUDA {version|of that version}: the package is cuda-cupti in NVIDIA's apt repository and
+        in conda, and nvidia-cuda-cupti-cu11 or -cu12 in pip.
+    jetson:
+      - Use a wheel that was built for this JetPack, and install JetPack's cuda-cupti package.
+      - |
+        For this one:
+          sudo apt install cuda-cupti-{apt_cuda} && sudo ldconfig
+    windows: &dll
+      - The error names the DLL that was being loaded; the missing one is usually among those that it needs.
+      - '{fbgemm} of PyTorch 2.4.0 needs libomp140.x86_64.dll, which only Visual Studio brings. 2.4.1 and later do not.'
+      - 'Copy {cupti_dll} from %CUDA_PATH%\extras\CUPTI\lib64 into torch\lib, since `import torch` never looks there.'
+      - |
+        If it is vcruntime or msvcp, install the Visual C++ Redistributable:
+          winget install Microsoft.VCRedist.2015+.x64
+      - |
+        In a Visual Studio prompt, this lists what the DLL needs. Copy the missing one into torch\lib:
+          dumpbin /dependents "{dll_path}"
+
+  paging-file-too-small:
+    summary: Windows cannot reserve memory for PyTorch's DLLs, which each process loads again.
+    fix: |
+      Use fewer DataLoader workers, or enlarge the paging file under Advanced > Virtual memory in:
+        SystemPropertiesPerformance.exe
+
+  windows-dll-missing:
+    summary: Windows cannot find a DLL that PyTorch needs.
+    fix: *dll
+
+  cuda-library-not-found:
+    summary: The loader cannot find one of NVIDIA's libraries, in the version that this PyTorch was built with.
+    fix:
+      - &not-in-toolkit |
+        {library} is part of {product}, which does not come with the toolkit. Install {product} from NVIDIA.
+      - &find-library |
+        If this finds the file, add its folder to LD_LIBRARY_PATH:
+          find /usr /opt ~ -name '{library}' 2>/dev/null
+      - |
+        If PyTorch came from pip, reinstall it with its dependencies. A build that uses the system's CUDA, as a
+        Jetson's does, needs the very version that it was built for.
+    jetson:
+      - *not-in-toolkit
+      - |
+        The wheel must be for this JetPack. A JetPack 4 container gets CUDA only from the board, through Docker's
+        nvidia runtime: start it with `--runtime nvidia`, and for `docker build` set "default-runtime": "nvidia"
+        in /etc/docker/daemon.json.
+      - *find-library
+
+  library-not-found:
+    summary: The loader cannot find a library that the program needs.
+    fix:
+      - Install the package that holds {library|it}, in the version that the name gives.
+      - |
+        On Debian and Ubuntu:
+          sudo apt install {package}
+      - *find-library
+
+  glibc-too-old:
+    summary: This binary was built on a newer system, and needs a newer glibc than this one has.
+    fix: |
+      glibc cannot be upgraded alone. Use a newer system or container, an older wheel, or one built on this system.
+      This shows the version here:
+        ldd --version
+    routes: [build]
+
+  libstdcxx-too-old:
+    summary: The C++ runtime that was loaded is older than the one that this binary was built with.
+    fix: |
+      If the libstdc++ that the line names is conda's, update it; if it is the system's, import torch first in a
+      conda environment that has a newer one, or use a wheel built on this system:
+        conda install -c conda-forge libstdcxx-ng
+
+  extension-mismatch:
+    summary: An extension, such as torchvision, was built for another PyTorch.
+    fix: |
+      Install the release that goes with this PyTorch, from the same source, or build the extension again against
+      it. For a PyTorch that this tool builds, name torchvision and torchaudio under `extras` in the recipe.
+
+  library-mismatch:
+    summary: A library that was loaded lacks a symbol or a symbol version that another one needs.
+    fix:
+      - |
+        Two packages come from different builds. Reinstall both from one source, and try without LD_LIBRARY_PATH
+        and LD_PRELOAD.
+      - |
+        This shows which copy of each library the loader takes, and what stays undefined:
+          ldd -r {library_path}
+
+  distributed-not-built:
+    summary: This PyTorch is built without torch.distributed, as most of NVIDIA's wheels for Jetson are.
+    fix: Test torch.distributed.is_available() before the call, or use a PyTorch that has it.
+    routes: [official-wheel, build]
+
+  mkl-too-new:
+    summary: MKL 2024.1 and later lack a function that conda's older builds of PyTorch call.
+    fix: |
+      Go back to the last version that has it:
+        conda install "mkl<2024.1"
+
+  executable-stack:
+    summary: This library asks for an executable stack, which glibc 2.41 and later refuse.
+    fix: Use a newer PyTorch, or clear the mark with `patchelf --clear-execstack` on the library that the line names.
+
+  static-tls-exhausted:
+    summary: A library was loaded too late to get its thread-local storage, which is common on aarch64.
+    fix:
+      - Import torch before other packages, or preload the library.
+      - |
+        For this one:
+          export LD_PRELOAD={library_path}
+
+  numpy2-incompatible:
+    summary: PyTorch 2.2 and older neither build nor run with NumPy 2.
+    fix: |
+      Use PyTorch 2.3 or later, or:
+        {python} -m pip install "numpy<2"
+
+  openblas-wrong-cpu:
+    summary: The OpenBLAS in NumPy 1.19.5 mistakes a Jetson's CPU for a newer one.
+    fix: |
+      Install another version of NumPy, or name the CPU:
+        export OPENBLAS_CORETYPE=ARMV8
+
+  wheel-for-another-cpu:
+    summary: A library was compiled for instructions that this CPU lacks.
+    fix: |
+      Use a wheel that was built for this kind of machine, or build one on it. This names the module that dies:
+        {python} -X faulthandler -c "import torch"
+    routes: [build]
+
+profile:
+  torch-too-old:
+    summary: Kernel traces need torch.profiler, which came with PyTorch 1.8.1; even use_cuda came only with 0.4.
+    routes: [official-wheel, build, nsight]
+
+  cpu-only-build:
+    summary: This PyTorch is built without CUDA.
+    macos: *mac
+    routes: [official-wheel, build]
+
+  kineto-not-built:
+    summary: This PyTorch is built without Kineto, the library that records kernels (by hand, USE_KINETO=1).
+    routes: [official-wheel, build, nsight]
+
+  built-without-cupti:
+    summary: This PyTorch is built without CUPTI, so its traces have no kernels and its GPU times are estimates.
+    macos: *mac
+    routes: [official-wheel, retrofit, build, nsight]
+
+  driver-mismatch:
+    summary: The driver's kernel module and its libraries are of different versions.
+    fix: |
+      After an update of the driver, reboot. In a container, take /usr/local/cuda/compat out of LD_LIBRARY_PATH, or
+      use an image whose CUDA is no newer than the one that `nvidia-smi` shows on the host.
+
+  driver-too-old:
+    summary: The driver is older than this PyTorch's CUDA.
+    fix: Update it, or use a PyTorch built for at most the CUDA version that `nvidia-smi` shows.
+    jetson: |
+      The driver belongs to JetPack. Use a PyTorch built for this JetPack's CUDA, or the upgrade package's driver:
+        export LD_LIBRARY_PATH=/usr/local/cuda/compat:$LD_LIBRARY_PATH
+    routes: [official-wheel]
+    needs: driver
+
+  no-cuda-device:
+    summary: The process sees no GPU. That is no fault of the build, and harmless for CPU profiling.
+    fix: |
+      Check the driver:
+        nvidia-smi; unset CUDA_VISIBLE_DEVICES
+      Start a container with `docker run --gpus all` or `podman run --device nvidia.com/gpu=all`.
+    jetson: |
+      Start containers with `--runtime nvidia`. On the board itself, run this and log in again:
+        sudo usermod -aG video "$USER"
+    wsl: |
+      Install NVIDIA's driver on Windows, and none inside WSL; then check:
+        /usr/lib/wsl/lib/nvidia-smi
+    windows: Check the driver with `nvidia-smi`, and clear CUDA_VISIBLE_DEVICES.
+    macos: *mac
+
+  wheel-lacks-gpu-arch:
+    summary: This PyTorch holds no code for this GPU.
+    fix: |
+      Install or build one that does. This compares the two:
+        {python} -c "import torch; print(torch.cuda.get_device_capability(), torch.cuda.get_arch_list())"
+    routes: [official-wheel, build]
+    needs: capability
+
+  profiling-permission:
+    summary: The driver keeps profiling for administrators.
+    fix: |
+      Run as root (in a container, with --cap-add SYS_ADMIN), or allow all users and reboot:
+        echo 'options nvidia NVreg_RestrictProfilingToAdminUsers=0' | sudo tee /etc/modprobe.d/nvidia-profiling.conf
+      On a Jetson only root will do; on a virtual GPU, the hypervisor must allow it.
+    jetson:
+      - |
+        This PyTorch may be sound. Check it as root:
+          {verify_as_root}
+      - |
+        On a Jetson only root may trace. Run your program in a root shell that keeps your environment:
+          sudo -E env "PATH=$PATH" "LD_LIBRARY_PATH=$LD_LIBRARY_PATH" bash --norc
+        For a container, add `--runtime nvidia --cap-add SYS_ADMIN`.
+    wsl: |
+      On the Windows host, open NVIDIA Control Panel > Developer > Manage GPU Performance Counters and allow all
+      users (Desktop > Enable Developer Settings shows that page). Then run:
+        wsl --shutdown
+    windows: |
+      Run as administrator, or open NVIDIA Control Panel > Developer > Manage GPU Performance Counters and allow
+      all users (Desktop > Enable Developer Settings shows that page).
+
+  cupti-multiple-subscribers:
+    summary: Something else holds CUPTI.
+    fix: |
+      Run outside Nsight, cuda-gdb and other frameworks' profilers; pause DCGM with `dcgmi profile --pause`; and
+      clear these:
+        unset KINETO_USE_DAEMON CUDA_INJECTION64_PATH
+
+  cupti-unsupported-device:
+    summary: This CUPTI does not support the GPU, or its mode (MIG, virtual GPU, WSL, confidential computing).
+    fix: Use a PyTorch built with a CUDA at least as new as the GPU, or a whole GPU on native Linux.
+
+  trace-invalid-json:
+    summary: The trace is not valid JSON, so viewers reject it.
+    fix: |
+      Older releases write Windows paths and quotes into it unescaped. Profile without with_stack=True, or with a
+      newer PyTorch. To save a trace whose paths are at fault, replace each backslash in it with a slash.
+
+  records-out-of-range:
+    summary: Kineto dropped GPU records whose times lie outside the profile.
+    fix: |
+      Call torch.cuda.synchronize() before the profile ends. If they are still dropped, CUPTI's clock and the
+      host's disagree, as on WSL and on Windows before PyTorch 2.4: update the driver and PyTorch.
+
+  cuda-activity-not-requested:
+    summary: The profiler was not asked for the CUDA activity.
+    routes: [profiler-call]
+
+  no-gpu-work:
+    summary: Nothing ran on the GPU while the profiler recorded.
+    fix: Put the model and the data on the GPU. With a schedule, call prof.step() until the active steps have run.
+
+  no-trace-written:
+    summary: The profiler wrote no trace.
+    fix: |
+      Pass on_trace_ready=torch.profiler.tensorboard_trace_handler(...) with this folder. With a schedule, call
+      prof.step() after each step, and run at least as many steps as wait, warmup and active add up to.
+
+  legacy-profiler:
+    summary: torch.autograd.profiler with use_cuda=True times operators, and sees no kernels.
+    routes: [profiler-call]
+
+  uncaught-exception:
+    summary: The program threw a C++ exception that nothing caught.
+    fix: The `what():` line says why.

@@ -1,0 +1,1 @@
+"""Runs stages on a machine, skips those whose work stands, and resumes."""

@@ -1,0 +1,1 @@
+"""Fills a cache for a machine with no network."""

@@ -1,0 +1,1 @@
+"""Makes a wheel portable and complete."""

@@ -1,0 +1,91 @@
+"""A shell, or one command, where a build's own commands run."""
+
+from __future__ import annotations
+
+import os
+import signal
+from dataclasses import replace
+from typing import NoReturn
+
+from buildkit.engine.job import Job, Request
+from buildkit.errors import BadInput, Interrupted
+from buildkit.pytorch.stages.check import check
+from buildkit.recipe import Recipe
+from buildkit.system import process
+from buildkit.system.files import digest
+from buildkit.toolchain.resolve import Needs
+from buildkit.workdir.status import read_build
+from buildkit.workdir.workspace import RUN, Workspace, is_work_folder
+
+#: Start-up files are not read, because they would change PATH.
+_SHELL = 'command -v bash >/dev/null && exec bash --norc "$@"; exec sh "$@"'
+
+
+class _Visited(Workspace):
+    """The logs are the last build's, and the disk may be full."""
+
+    def start_log(self, stage: str) -> None:
+        pass
+
+    def log(self, line: str) -> None:
+        pass
+
+
+def open_shell(recipe: Recipe, request: Request, command: str | None) -> int:
+    """Returns the exit code. The work folder is held meanwhile, so no build starts in it."""
+    assert request.workdir
+    workspace = _Visited(request.workdir)
+    if not (is_work_folder(workspace.root) and workspace.source.is_dir()):
+        raise BadInput(
+            f"There is no source in {workspace.root} yet. Run `build` with these flags and --until patch."
+        )
+    last = read_build(workspace.root).run
+    with workspace.open(), process.marking(workspace.id):
+        # Or the lock would make a killed build, or one of the first release, look like a running one.
+        if workspace.run.state == "running" or not (workspace.root / RUN).exists():
+            workspace.keep(replace(last, state="stopped") if last.state == "running" else last)
+        request = replace(request, container=request.container or last.container)
+        roomy = replace(recipe, build=replace(recipe.build, disk_gb=0))
+        job = check(roomy, request, workspace, Needs())
+        job.tree.hand_over()
+        _compare_with_last_build(job)
+        return _attach(job, command)
+
+
+def _compare_with_last_build(job: Job) -> None:
+    stamp = job.workspace.stamps.get("configure")
+    now = {name: digest(value) for name, value in job.plan.settings.items()}
+    then = (
+        {name: value for name, value in stamp.inputs.items() if name in now or name.isupper()}
+        if stamp
+        else {}
+    )
+    then.pop("CUPTI", None)
+    changed = [name for name in {**then, **now} if then and then.get(name) != now.get(name)]
+    if changed:
+        job.note(f"warning: the last build had another {', '.join(changed)}. Give `shell` the same flags.")
+
+
+def _attach(job: Job, command: str | None) -> int:
+    env = job.environment()
+    if job.recipe.os == "windows":
+        # cmd has its own rules for quotes, so the text does not pass through an argument.
+        argv = ["cmd", "/d", *([] if command is None else ["/c", "%BUILDKIT_COMMAND%"])]
+        env["BUILDKIT_COMMAND"] = command or ""
+    else:
+        argv = ["sh", "-c", _SHELL, "sh", *([] if command is None else ["-c", "--", command])]
+    if command is None:
+        env["PS1"] = r"(build) \w\$ "
+        job.note(f"the next build moves files that you change here to {job.tree.aside}; `exit` leaves")
+
+    def end(*_: object) -> NoReturn:
+        raise Interrupted("The shell was ended from outside.")
+
+    # Ctrl-C is the shell's own affair, but these are meant for the tool.
+    numbers = [signal.SIGTERM, *([] if os.name == "nt" else [signal.SIGHUP])]
+    before = {one: signal.signal(one, end) for one in numbers if signal.getsignal(one) != signal.SIG_IGN}
+    try:
+        return job.machine.attach(argv, cwd=job.workspace.source, env=env)
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

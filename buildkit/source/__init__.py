@@ -1,0 +1,1 @@
+"""Fetches a source tree, patches it, and tracks what changes in it."""
