@@ -36,6 +36,8 @@ class Situation:
     python: str | None = None
     #: `system` is a Python that its distribution manages, and that pip must leave alone.
     environment: Literal["conda", "system"] | None = None
+    #: The environment's folder, if conda and not pip installed this PyTorch.
+    conda_prefix: str | None = None
     #: For a build from source: the version of PyTorch, and the tools.
     building: str | None = None
     toolkit: str | None = None
