@@ -47,7 +47,7 @@ class SourceFailed(BuildkitError):
 
 
 class CuptiLost(BuildkitError):
-    """Configure dropped CUDA or CUPTI."""
+    """Configure dropped CUDA, CUPTI or a feature that the recipe turns on."""
 
     exit_code = 5
 

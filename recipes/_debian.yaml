@@ -9,7 +9,7 @@ source:
   package: pytorch
   version: 2.6.0+dfsg-7
   sha256: 24783f3515b228ee476e788608ea0beea80409dbc8e861b6b8035c592d79646e
-patches: [debian-origin-rpath.patch, clang-beside-gcc.patch]
+patches: [debian-origin-rpath.patch, clang-beside-gcc.patch, debian-extensions.patch]
 toolchain:
   programs: [dpkg-source, flatc, protoc]
   limits:

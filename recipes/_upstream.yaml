@@ -8,6 +8,11 @@ source:
   tag: "v{{ torch }}"
   commit: "{{ vars.commits[torch] if torch in vars.commits }}"
 vars:
+  # Flash attention needs CUDA 11.6 to compile and compute capability 8.0 to run, and is the peak of the
+  # build's memory.
+  flash_attention: >-
+    {{ 1 if cuda.version is version('>=11.6') and
+    ['8.', '9.', '10.', '11.', '12.', 'native'] | select('in', cuda.architectures | string) | list else 0 }}
   commits:
     1.8.0: "37c1f4a7fef115d719104e871d0cf39434aa9d56"
     1.8.1: "56b43f4fec1f76953f15a627694d4bba34588969"
@@ -60,11 +65,7 @@ env:
   BUILD_CAFFE2_OPS: "{{ 0 if torch is version('<2') }}"
   # This writer of crash dumps does not compile with glibc 2.34 or later (pytorch/pytorch#70297).
   USE_BREAKPAD: "{{ 0 if torch is version('>=1.10,<1.12') }}"
-  # Flash attention needs CUDA 11.6 to compile and compute capability 8.0 to run, and is the peak of the
-  # build's memory.
-  USE_FLASH_ATTENTION: >-
-    {{ 0 if cuda.version is version('<11.6') or not
-    ['8.', '9.', '10.', '11.', '12.', 'native'] | select('in', cuda.architectures | string) | list }}
+  USE_FLASH_ATTENTION: "{{ 0 if not vars.flash_attention | int }}"
 build:
   requirements:
     # CMake 4 refuses the submodules of 2.6 and older.

@@ -45,7 +45,7 @@ def _check_programs(report: Report, recipe: Recipe, survey: Survey, needs: Needs
         and not recipe.wheel.portable
         and "patchelf" not in survey.programs
     ):
-        if recipe.cupti.ship == "dependency" or recipe.cuda.cudnn:
+        if recipe.cupti.ship == "dependency" or recipe.cuda.from_pip:
             needed.append("patchelf")
         elif recipe.cupti.ship == "bundle":
             evidence = (

@@ -60,26 +60,32 @@ def make_venv(
     return inner
 
 
-def make_cudnn(job: Job) -> None:
-    """Lay out the recipe's cuDNN packages as CMake expects an installed cuDNN."""
-    folder, wanted = job.workspace.cudnn, job.recipe.cuda.cudnn
+def make_library(job: Job, name: str, wanted: Sequence[str]) -> None:
+    """Lay out one of NVIDIA's libraries from pip, such as cudnn, as CMake expects an installed one."""
+    folder = job.workspace.root / name
     if is_whole(folder, wanted):
         return
     _discard(folder)
-    if not wanted:
-        return
     _install(job, job.plan.python, ["--no-deps", "--target", job.machine.path(folder), *wanted])
-    libraries = sorted(folder.glob("nvidia/cudnn/lib/libcudnn*.so.*"))
+    libraries = sorted(folder.glob(f"nvidia/{name}/lib/lib{name}*.so.*"))
     if not libraries:
-        raise SourceFailed("cuda.cudnn brings no libcudnn. Name NVIDIA's package, such as nvidia-cudnn-cu11.")
-    for name in ("include", "lib"):
-        (folder / name).mkdir(exist_ok=True)
-    for header in folder.glob("nvidia/cudnn/include/*.h"):
-        shutil.copy(header, folder / "include")
+        raise SourceFailed(f"cuda.{name} brings no lib{name}. Name a package such as nvidia-{name}-cu11.")
+    for part in ("include", "lib"):
+        (folder / part).mkdir(exist_ok=True)
+    for header in folder.glob(f"nvidia/{name}/include/*"):
+        if header.is_dir() and header.name != "__pycache__":
+            shutil.copytree(header, folder / "include" / header.name)
+        elif header.suffix == ".h":
+            shutil.copy(header, folder / "include")
     for library in libraries:
-        for name in (library.name, library.name.rpartition(".")[0]):
-            (folder / "lib" / name).symlink_to(os.path.relpath(library, folder / "lib"))
+        for link in (library.name, library.name.rpartition(".")[0]):
+            (folder / "lib" / link).symlink_to(os.path.relpath(library, folder / "lib"))
     write_text(folder / WHOLE, digest(wanted))
+
+
+def library_pins(job: Job) -> dict[str, tuple[str, ...]]:
+    """Return the packages that pip installed for each of the recipe's libraries."""
+    return {name: installed(job.workspace.root / name) for name in job.recipe.cuda.from_pip}
 
 
 def installed(folder: Path) -> tuple[str, ...]:

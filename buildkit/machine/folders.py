@@ -39,7 +39,6 @@ class Folders:
         self.source = self.root / "src"
         self.build = self.source / "build"
         self.venv = self.root / "venv"
-        self.cudnn = self.root / "cudnn"
         self.launchers = self.root / "launchers"
         self.temp = self.root / "tmp"
         self.handover = self.root / "handover.cmake"

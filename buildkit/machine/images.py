@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import shlex
 import tempfile
@@ -39,6 +40,7 @@ class ImageSpec:
     suites: tuple[str, ...]
     packages: tuple[str, ...]
     arguments: Mapping[str, str] = field(default_factory=dict)
+    commands: Sequence[Sequence[str]] = ()
 
     @property
     def base_tag(self) -> str:
@@ -48,7 +50,7 @@ class ImageSpec:
     def tag(self) -> str:
         """Named by all that goes into it, so that recipes share an image and a change makes a new one."""
         content = [sha256(self.dockerfile), self.base_tag, self.packages, self.machine]
-        return f"{PREFIX}:{digest([*content, *self.arguments.items()])}"
+        return f"{PREFIX}:{digest([*content, *self.arguments.items(), *self.commands])}"
 
 
 def toolchain_image(recipe: Recipe) -> ImageSpec:
@@ -60,7 +62,9 @@ def toolchain_image(recipe: Recipe) -> ImageSpec:
         raise NotReady(f"{recipe.name} cannot be built in a container.", [problem])
     suites = _suites(image.debian_suite, image.packages)
     packages = (recipe.pins and recipe.pins.packages) or image.packages
-    return ImageSpec("toolchain", recipe.machine, image.dockerfile, image.base, suites, packages)
+    return ImageSpec(
+        "toolchain", recipe.machine, image.dockerfile, image.base, suites, packages, commands=image.commands
+    )
 
 
 def clean_image(recipe: Recipe) -> ImageSpec:
@@ -137,8 +141,11 @@ class Images:
 
     def _make(self, spec: ImageSpec, context: str) -> None:
         arguments = {"BASE_IMAGE": spec.base_tag, "PACKAGES": " ".join(spec.packages), **spec.arguments}
+        dockerfile = Path(context, "Dockerfile")
+        steps = "".join(f"\nRUN {json.dumps(list(words))}" for words in spec.commands)
+        dockerfile.write_bytes(spec.dockerfile.read_bytes() + steps.encode())
         command = [*self.engine.command, "build", *self.engine.options, "--network=host"]
-        command += ["--platform", f"linux/{ARCHITECTURES[spec.machine]}", "--file", str(spec.dockerfile)]
+        command += ["--platform", f"linux/{ARCHITECTURES[spec.machine]}", "--file", str(dockerfile)]
         command += [
             word for name, value in arguments.items() if value for word in ("--build-arg", f"{name}={value}")
         ]

@@ -6,7 +6,7 @@ import posixpath
 import re
 import zipfile
 
-from buildkit.engine.environment import installed, make_venv
+from buildkit.engine.environment import installed, library_pins, make_venv
 from buildkit.engine.job import Job
 from buildkit.errors import BuildFailed
 from buildkit.packaging.linking import Draft, Loaded, SystemLibrary
@@ -46,7 +46,7 @@ def finish(draft: Draft) -> Packaged:
 def _depend_on_nvidia(draft: Draft, libraries: dict[str, SystemLibrary]) -> None:
     """Of `libraries`, and of those that the build itself took from pip. A file's name ends in its version."""
     job = draft.job
-    from_pip = dict(pin.split("==") for pin in installed(job.workspace.cudnn))
+    from_pip = dict(pin.split("==") for pins in library_pins(job).values() for pin in pins)
     requires = {}
     for name in sorted(draft.needed() - set(draft.homes)):
         package = pip_library(name, job.recipe.cuda.version)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from buildkit.diagnosis import finding, match_line
 from buildkit.errors import CuptiLost, Finding
+from buildkit.system.files import read_if_there
 
 LOSSES = (
     "cupti-not-found-at-configure",
@@ -56,21 +57,29 @@ class Gate:
         return CuptiLost(f"The build lost {what}, so it was stopped. The whole log is {self.log}.", [found])
 
 
+def is_false(value: str) -> bool:
+    """Tell whether CMake takes a value for false."""
+    return bool(_CMAKE_FALSE.fullmatch(value))
+
+
+def read_cache(build: Path) -> dict[str, str]:
+    return dict(re.findall(r"(?m)^(\w+):\w+=(.*?)\r?$", read_if_there(build / "CMakeCache.txt")))
+
+
 def cache_problem(build: Path) -> Finding | None:
     """What CMake's result in this folder says against tracing, if anything."""
     path = build / "CMakeCache.txt"
     if not path.is_file():
         return finding(LOSSES[0], f"There is no {path}, so nothing shows that CUPTI was found.")
-    entries = re.finditer(r"^(\w+):\w+=(.*?)\r?$", path.read_text(errors="replace"), re.MULTILINE)
-    cache = {entry[1]: entry for entry in entries}
+    cache = read_cache(build)
     for name, wanted, cause in (
         ("USE_CUDA", True, "cuda-not-detected"),
         ("USE_KINETO", True, "kineto-not-built"),
         ("CUPTI_LIBRARY_PATH", True, LOSSES[0]),
         ("LIBKINETO_NOCUPTI", False, LOSSES[0]),
     ):
-        if name in cache and wanted == bool(_CMAKE_FALSE.fullmatch(cache[name][2])):
-            return finding(cause, f"CMakeCache.txt has {cache[name][0].strip()}")
+        if name in cache and wanted == is_false(cache[name]):
+            return finding(cause, f"CMakeCache.txt has {name}={cache[name]}")
     return None
 
 

@@ -18,6 +18,11 @@ from buildkit.toolchain.cupti import Cupti
 from buildkit.toolchain.resolve import Toolchain
 
 LAUNCHERS = tuple(f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("C", "CXX", "CUDA"))
+#: How PyTorch's build is told of each library that comes from pip. {} stands for the library's folder.
+_FROM_PIP = {
+    "cudnn": {"CUDNN_INCLUDE_DIR": "{}/include", "CUDNN_LIBRARY": "{}/lib"},
+    "nccl": {"USE_SYSTEM_NCCL": "1", "NCCL_INCLUDE_DIR": "{}/include", "NCCL_LIB_DIR": "{}/lib"},
+}
 _CCACHE = {
     "CCACHE_MAXSIZE": "25G",
     # Precompiled headers need the first two; headers that were generated a moment ago, the others.
@@ -53,9 +58,9 @@ def make_plan(recipe: Recipe, toolchain: Toolchain, folders: Folders, path: Nami
     }
     if not recipe.build.optimize:
         settings["CMAKE_CUDA_FLAGS_RELEASE"] = "-O0 -DNDEBUG -Xcicc -O1 -Xptxas -O0"
-    if recipe.cuda.cudnn:
-        settings["CUDNN_INCLUDE_DIR"] = _forward(path(folders.cudnn / "include"))
-        settings["CUDNN_LIBRARY"] = _forward(path(folders.cudnn / "lib"))
+    for name in recipe.cuda.from_pip:
+        folder = _forward(path(folders.root / name))
+        settings.update({variable: value.format(folder) for variable, value in _FROM_PIP[name].items()})
     search = [path(scripts), toolchain.search_path, f"{toolchain.cuda_home}/bin"]
     surroundings = {
         "PATH": (";" if windows else ":").join(search),

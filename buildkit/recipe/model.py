@@ -146,8 +146,18 @@ class Cuda:
         "pip requirements that bring cuDNN's headers and libraries.",
         (),
     )
+    nccl: tuple[str, ...] = key(
+        forms.list_of(forms.requirement("nvidia-nccl-cu11==2.21.5")),
+        "pip requirements that bring NCCL, which is then not compiled.",
+        (),
+    )
     #: What `native` came to: this machine's GPUs, or the default. None if the recipe does not say `native`.
     native: NativeOrigin | None = None
+
+    @property
+    def from_pip(self) -> dict[str, tuple[str, ...]]:
+        """The requirements of each library that the build takes from pip, by the library's name."""
+        return {name: wanted for name, wanted in {"cudnn": self.cudnn, "nccl": self.nccl}.items() if wanted}
 
 
 @dataclass(frozen=True)
@@ -198,7 +208,11 @@ class Build:
     )
     system_site_packages: bool = key(FLAG, "Let the build use the packages that `python` already has.", False)
     optimize: bool = key(FLAG, "Optimise the code. `false` makes a slow wheel quickly, for trials.", True)
-    memory_per_job_gb: float = key(NUMBER, "The memory to allow for each compile job, in GB.", 3.0)
+    memory_per_job_gb: float = key(
+        NUMBER,
+        "GB of memory for a large unit, such as a CUDA one. Others get half.",
+        3.0,
+    )
     disk_gb: float = key(NUMBER, "The free disk space that a fresh build needs, in GB.", 30.0)
     sccache: Path | None = key(
         forms.PATH, "sccache's own settings file. With one, sccache takes the place of ccache.", None
@@ -251,6 +265,9 @@ class Image:
         _SUITE, "Without a base image: the Debian release to make one from, with mmdebstrap.", ""
     )
     packages: tuple[str, ...] = key(_PACKAGES, "apt packages to install.", ())
+    commands: tuple[Command, ...] = key(
+        forms.COMMANDS, "Commands to run in the image after that, for libraries that never change.", ()
+    )
     host_paths: tuple[str, ...] = key(
         words("/[^:]+", "an absolute path"),
         "Files and folders of the host to mount read-only, under the same names. A pattern with `*` may "

@@ -37,6 +37,7 @@ def write_record(job: Job, extras: Mapping[ExtraName, BuiltExtra], verification:
         "skipped_patches": patched.skipped,
         "requirements": fetched.requirements,
         "cudnn": fetched.cudnn,
+        "nccl": fetched.nccl,
         "packaging_tools": package.tools,
         "image": job.machine.image,
         "image_id": job.image_id,

@@ -81,6 +81,7 @@ class Record(Project):
     compilers: Mapping[str, Recorded] = field(default_factory=dict)
     source_date_epoch: int | None = None
     cudnn: tuple[str, ...] = ()
+    nccl: tuple[str, ...] = ()
     packaging_tools: tuple[str, ...] = ()
     extras: tuple[Project, ...] = ()
 
@@ -156,8 +157,9 @@ def _pinned_recipe(record: Record, path: Path, given: set[str]) -> dict[str, Any
         _add(section, "requirements", [*(section.get("requirements") or requirements), *frozen])
     tools = [pin for pin in record.packaging_tools if pin.startswith(("auditwheel==", "patchelf=="))]
     _add(data["build"], "constraints", tools)
-    if record.cudnn:
-        data["cuda"]["cudnn"] = record.cudnn
+    data["cuda"].update(
+        {name: pins for name, pins in (("cudnn", record.cudnn), ("nccl", record.nccl)) if pins}
+    )
     if record.source_date_epoch:
         data.setdefault("env", {})["SOURCE_DATE_EPOCH"] = record.source_date_epoch
     if record.dockerfile and "container.dockerfile" not in given:

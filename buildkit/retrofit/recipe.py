@@ -123,7 +123,7 @@ def _for_kineto(recipe: Recipe) -> Recipe:
         extras=(),
         env={name: value for name, value in recipe.env.items() if name not in FOR_NVCC},
         wheel=replace(recipe.wheel, portable=False),
-        cuda=replace(recipe.cuda, architectures=(), cudnn=()),
+        cuda=replace(recipe.cuda, architectures=(), cudnn=(), nccl=()),
         cupti=replace(recipe.cupti, handover=True, ship="bundle"),
         toolchain=replace(recipe.toolchain, programs=tools, limits=limits),
         build=replace(

@@ -45,7 +45,8 @@ def declared_by(source: Path) -> list[str]:
 def added_by(recipe: Recipe, cudnn_major: str = "") -> list[str]:
     """What the build adds to those. `cudnn_major` is that of the build machine's own cuDNN."""
     added = recipe.env.get("PYTORCH_EXTRA_INSTALL_REQUIREMENTS", "").split("|")
-    added += [*recipe.cuda.cudnn, recipe.cupti.requirement if recipe.cupti.ship == "dependency" else ""]
+    added += [*recipe.cuda.cudnn, *recipe.cuda.nccl]
+    added += [recipe.cupti.requirement if recipe.cupti.ship == "dependency" else ""]
     if recipe.wheel.portable and recipe.wheel.cuda == "pip":
         for name, library in pip_libraries(recipe.cuda.version).items():
             if name == "cudnn":

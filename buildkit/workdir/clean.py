@@ -23,7 +23,7 @@ from buildkit.workdir.workspace import LOCK, LOCK_SECONDS, RUN, STATE, Busy, Wor
 
 #: All that any release puts in a work folder. What marks the folder as ours goes last.
 MADE = (
-    *("src", "venv", "cudnn", "launchers", "tmp", "logs", "extras", "tools", "smoke", "companion"),
+    *("src", "venv", "cudnn", "nccl", "launchers", "tmp", "logs", "extras", "tools", "smoke", "companion"),
     *("originals", "set-aside", "handover.cmake", "report.html", "tree.json", "tree.left", "checkout-*.json"),
     *(".*.partial", STATE, RUN, LOCK),
 )

@@ -23,6 +23,7 @@ class Fetched(Origin):
     #: Each as `name==version`.
     requirements: tuple[str, ...] = ()
     cudnn: tuple[str, ...] = ()
+    nccl: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

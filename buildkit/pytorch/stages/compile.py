@@ -10,7 +10,9 @@ from typing import Mapping, Sequence
 from buildkit.engine import sccache
 from buildkit.engine.job import Job, Stage
 from buildkit.engine.measurements import cache_results, sampling_memory
+from buildkit.engine.pools import plan_pools
 from buildkit.engine.progress import Forecast
+from buildkit.host.resources import measure
 from buildkit.pytorch.gate import Gate
 from buildkit.workdir.results import CacheCounts, Compiled
 
@@ -23,6 +25,7 @@ FORECAST_SECONDS = 5
 def run(job: Job) -> Compiled:
     job.workspace.ccache_log.unlink(missing_ok=True)  # It holds CMake's trial compiles.
     with sampling_memory(job.workspace.memory_log), job.tree.building():
+        _compile_large_units(job)
         cache = run_compiler(job, job.recipe.build.compile) or cache_results(job.workspace.ccache_log)
     if cache:
         calls = cache.hits + cache.misses
@@ -30,7 +33,21 @@ def run(job: Job) -> Compiled:
         if job.cluster:
             text += f"; {cache.remote} on workers, and {cache.fell_back} fell back to this machine"
         job.note(text)
-    return Compiled(job.job_count(), cache, job.native.used)
+    compiled = Compiled(job.job_count(), cache, job.native.used)
+    job.jobs = job.request.jobs  # Later stages count anew, as the extras have large units too.
+    return compiled
+
+
+def _compile_large_units(job: Job) -> None:
+    """Compile the units that memory limits, and leave `job.jobs` at the count for all the others."""
+    if job.request.jobs or job.recipe.build.sccache:
+        return
+    *pools, rest = plan_pools(job.workspace.build, measure(), job.recipe.build.memory_per_job_gb)
+    for pool in pools:
+        job.note(f"{len(pool.units)} units that need much memory come first")
+        job.jobs = pool.jobs
+        run_compiler(job, pool.command(job.workspace.build))
+    job.jobs = rest.jobs
 
 
 def run_compiler(

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
-import re
 from contextlib import suppress
 
 from buildkit.engine.job import Inputs, Job, Stage
+from buildkit.pytorch.features import FeatureGate
 from buildkit.pytorch.gate import Gate, cache_problem
 from buildkit.pytorch.stages.fetch import check_version
 from buildkit.source.listing import walk
@@ -24,7 +24,6 @@ COMPILERS_READ = (
     *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX"),
     *("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CCC_OVERRIDE_OPTIONS", "CL", "_CL_"),
 )
-_SUMMARY_OFF = re.compile(r"-- +(USE_\w+) +: (OFF|0|False)")
 
 
 def toolchain_content(job: Job) -> dict[str, str]:
@@ -60,18 +59,17 @@ def run(job: Job) -> Configured:
     start_afresh(job)
     before = read_units(build)
     fix = None if job.recipe.cupti.handover else "Remove cupti.handover=false; the same work folder recovers."
-    gate = Gate(job.workspace.log_path, fix)
+    gate, features = Gate(job.workspace.log_path, fix), FeatureGate(job.recipe, job.workspace.log_path)
 
     def read(line: str) -> None:
         gate.read(line)
-        dropped = _SUMMARY_OFF.fullmatch(line)
-        if dropped and job.recipe.env.get(dropped[1], "").upper() in ("1", "ON", "TRUE", "YES"):
-            job.note(f"warning: the recipe asks for {dropped[1]}, and CMake turned it off")
+        features.read(line)
 
     with job.tree.building():
         _uninstall(job)
         job.run(job.recipe.build.configure, on_line=read)
     line = gate.close(build)
+    features.close(build)
     job.note(f"gate passed: {line}")
     staging = [folder.name for pattern in ("lib", "lib.*", "bdist.*") for folder in build.glob(pattern)]
     written = [name for name in walk(build, staging) if name.endswith((".cmake", ".ninja", ".h"))]

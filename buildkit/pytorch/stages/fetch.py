@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from buildkit.engine.environment import WHOLE, installed, is_whole, make_cudnn, make_venv
+from buildkit.engine.environment import WHOLE, installed, is_whole, library_pins, make_library, make_venv
 from buildkit.engine.job import Inputs, Job, Stage, scripts_folder
 from buildkit.engine.offline import require_dependencies
 from buildkit.errors import SourceFailed
@@ -37,15 +37,17 @@ def inputs(job: Job) -> Inputs:
         **source_inputs(job, job.recipe.source),
         **environment_inputs(job),
         "cuDNN": job.recipe.cuda.cudnn,
+        **({"NCCL": job.recipe.cuda.nccl} if job.recipe.cuda.nccl else {}),
     }
 
 
 def why_again(job: Job) -> str | None:
-    workspace, cudnn = job.workspace, job.recipe.cuda.cudnn
+    workspace = job.workspace
+    libraries = {workspace.root / name: wanted for name, wanted in job.recipe.cuda.from_pip.items()}
     whole = {
         workspace.source: workspace.source.is_dir() and job.tree.phase != "unknown",
         workspace.venv: is_whole(workspace.venv, environment_inputs(job)) and not _venv_was_changed(job),
-        workspace.cudnn: not cudnn or is_whole(workspace.cudnn, cudnn),
+        **{folder: is_whole(folder, wanted) for folder, wanted in libraries.items()},
     }
     return next((f"{folder} is not whole" for folder in whole if not whole[folder]), None)
 
@@ -102,8 +104,9 @@ def with_environment(job: Job, origin: Origin) -> Fetched:
         environment_inputs(job),
         system=build.system_site_packages,
     )
-    make_cudnn(job)
-    return Fetched(**vars(origin), requirements=installed(workspace.venv), cudnn=installed(workspace.cudnn))
+    for name, wanted in job.recipe.cuda.from_pip.items():
+        make_library(job, name, wanted)
+    return Fetched(**vars(origin), requirements=installed(workspace.venv), **library_pins(job))
 
 
 def check_version(job: Job) -> None:
