@@ -9,6 +9,9 @@ class Reporter:
     def stage(self, name: str, why: str) -> None:
         """A stage starts, or is skipped, for the given reason."""
 
+    def step(self, text: str) -> None:
+        """A part of a stage that may take long begins. It lasts until the next step, note or stage."""
+
     def note(self, text: str) -> None:
         """Something that the user should read."""
 

@@ -20,7 +20,7 @@ LAYERS = [
     {"doctor"},
     {"workdir"},
     {"source"},
-    {"engine"},
+    {"engine", "cleaning"},
     {"packaging"},
     {"record", "offline"},
     {"pytorch"},

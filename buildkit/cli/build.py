@@ -154,7 +154,11 @@ def _show_plans(console: Console, attempts: list[Attempt], container: bool) -> N
             {**_cell_data(one.cell), "plan": plans[one.cell.name]} for one in attempts
         ]
     for name, plan in plans.items():
-        text = as_yaml({**plan, "commands": [shlex.join(words) for words in plan["commands"]]})
+        details = {**plan, "commands": [shlex.join(words) for words in plan["commands"]]}
+        summary = "".join(
+            f"# {label:<12}{' '.join(text.split())}\n" for label, text in details.pop("summary").items()
+        )
+        text = f"{summary}\n{as_yaml(details)}"
         console.say(f"--- # cell {name}\n{text}" if name else text)
     for name, plan in plans.items():
         if plan["known_problems"]:

@@ -12,10 +12,9 @@ import textwrap
 import time
 import traceback
 from contextlib import contextmanager, suppress
-from typing import Any, Iterable, Iterator, NoReturn, Sequence, TextIO
+from typing import Any, Iterable, Iterator, Sequence, TextIO
 
-from tqdm import tqdm
-
+from buildkit.cli.progress import Activity
 from buildkit.errors import BuildkitError, Finding, Interrupted, system_failure
 from buildkit.events import Reporter
 from buildkit.system import process
@@ -23,12 +22,8 @@ from buildkit.system.jsondata import to_data
 from buildkit.system.redaction import hide, hide_all
 
 SCHEMA = 1
-PLAIN_PROGRESS_SECONDS = 60
 #: What a shell reports for a program that SIGPIPE ended.
 CLOSED_PIPE = 141
-#: tqdm's own guess at the time left goes by the count, which is right only for bytes.
-_STEPS = "    {desc} {percentage:3.0f}%|{bar}| {n}/{total} [{elapsed}{postfix}]"
-_BYTES = "    {desc} {percentage:3.0f}%|{bar}| {n_fmt}B/{total_fmt}B [{elapsed}, {remaining} left]"
 
 
 class Console(Reporter):
@@ -40,9 +35,9 @@ class Console(Reporter):
         self.exit_code = 0
         #: The last line of a failure.
         self.next_step = ""
-        self._bar: tqdm[NoReturn] | None = None
-        self._last_plain = time.monotonic()
-        self._left = ""
+        #: The stage that is under way, and when it began.
+        self._stage = ("", 0.0)
+        self._activity = Activity(lambda line: write(sys.stderr, line))
 
     def say(self, text: str) -> None:
         """Print part of the result, unless JSON takes its place."""
@@ -51,52 +46,38 @@ class Console(Reporter):
             write(sys.stdout, hide(text))
 
     def stage(self, name: str, why: str) -> None:
-        self.close_bar()
-        self._left = ""
+        self._stage, self._activity.seconds_left = (name, time.monotonic()), None
         self.note(f"==> {name}: {why}")
 
+    def step(self, text: str) -> None:
+        self.note(f"    {text}")
+        self._activity.begin(hide(text))
+
     def note(self, text: str) -> None:
-        if self._bar is not None:
-            self._bar.clear()
-        write(sys.stderr, hide(text))
-        if self._bar is not None:
-            self._bar.refresh()
+        """Print a line of progress. It ends a step, after which the stage's own time shows again."""
+        self._activity.begin(*self._stage)
+        self._print(text)
+
+    def _print(self, text: str) -> None:
+        with self._activity.out_of_the_way():
+            write(sys.stderr, hide(text))
 
     def output(self, line: str) -> None:
         if self.verbose:
-            self.note(textwrap.indent(line, "    | ", lambda _: True))
+            self._print(textwrap.indent(line, "    | ", lambda _: True))
 
     def time_left(self, seconds: int | None) -> None:
-        self._left = "" if seconds is None else format_time_left(seconds)
+        self._activity.seconds_left = seconds
 
     def progress(self, label: str, done: int, total: int) -> None:
-        if self._bar is None or self._bar.desc != hide(label) or done < self._bar.n:
-            self.close_bar()
-            if sys.stderr and sys.stderr.isatty():
-                self._bar = tqdm(
-                    desc=hide(label),
-                    total=total,
-                    initial=done,
-                    postfix=self._left,
-                    bar_format=_STEPS if label == "compile" else _BYTES,
-                    unit_scale=True,
-                    dynamic_ncols=True,
-                    miniters=1,
-                    mininterval=0 if label == "compile" else 0.1,  # The next step may be minutes away.
-                    leave=False,
-                )
-        if self._bar is not None:
-            self._bar.total = total
-            self._bar.set_postfix_str(self._left, refresh=False)
-            self._bar.update(done - self._bar.n)
-        elif time.monotonic() - self._last_plain >= PLAIN_PROGRESS_SECONDS:
-            self._last_plain = time.monotonic()
-            self.note(", ".join(filter(None, [f"    {label}: {format_progress(done, total)}", self._left])))
+        if done < total:
+            self._activity.count(hide(label), done, total)
+        else:
+            self._activity.begin(*self._stage)
 
     def close_bar(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
-            self._bar = None
+        self._stage = ("", 0.0)
+        self._activity.begin("")
 
     def show_error(self, error: BuildkitError) -> None:
         self.close_bar()
@@ -131,17 +112,6 @@ def _unless_gone(stream: TextIO) -> Iterator[None]:
 
 def error_data(error: BuildkitError) -> dict[str, object]:
     return {"code": error.exit_code, "message": str(error)}
-
-
-def format_progress(done: int, total: int) -> str:
-    return f"{done}/{total} ({done * 100 // max(total, 1)}%)"
-
-
-def format_time_left(seconds: int) -> str:
-    """No finer than a forecast deserves."""
-    hours, minutes = divmod(round(seconds / 600) * 10 if seconds >= 3570 else round(seconds / 60), 60)
-    parts = [f"{count} {unit}" for count, unit in ((hours, "h"), (minutes, "min")) if count]
-    return f"about {' '.join(parts)} left" if parts else "under a minute left"
 
 
 def format_table(rows: Sequence[Sequence[str]]) -> str:

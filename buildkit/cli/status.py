@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Iterator
 
 from buildkit.cli.options import cells_from, help_for, path_from
-from buildkit.cli.output import Console, command, format_progress, format_time_left
+from buildkit.cli.output import Console, command
+from buildkit.cli.progress import format_progress, format_time_left
 from buildkit.errors import BadInput
 from buildkit.pytorch.matrix import cell_folders
 from buildkit.system.jsondata import to_data
@@ -84,13 +85,19 @@ def format_build(build: BuildStatus) -> str:
         facts.append(format_time_left(left))
     rows = {
         "process": running and run.pid and f"{run.pid}{', with a container' if run.container else ''}",
-        "since": not running and run.updated and time.strftime("%Y-%m-%d %H:%M", time.localtime(run.updated)),
+        "since": not running and run.updated and _date(run.updated),
         "folder": build.workdir,
         "log": run.log,
     }
     return f"{run.recipe}: {', '.join(facts)}" + "".join(
         f"\n  {label:<9}{text}" for label, text in rows.items() if text
     )
+
+
+def _date(seconds: float) -> str:
+    with suppress(OSError, OverflowError, ValueError):  # A damaged file, or a clock that was far off.
+        return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
+    return ""
 
 
 def show_busy(console: Console, busy: Busy) -> dict[str, object]:

@@ -12,7 +12,7 @@ from buildkit.workdir.units import read_units
 
 #: The largest flash attention unit takes 4.7 GiB, whatever the recipe.
 FLASH_GB = 5.0
-_FLASH = re.compile(r"/flash[-_]att\w*/.*\.cu\.o")
+FLASH = re.compile(r"/flash[-_]att\w*/.*\.cu\.o")
 #: These need the recipe's `memory_per_job_gb`. All other units need half of it.
 _LARGE = re.compile(
     r"\.cu\.o|/generated/|/ATen/(Register|Operators)|/native/(quantized/)?cpu/|/torch_python\.dir/"
@@ -37,7 +37,7 @@ class Pool:
 def plan_pools(build: Path, resources: Resources, memory_per_job_gb: float) -> list[Pool]:
     """Return the runs in their order. Where memory allows a job on every core, that is a single run."""
     rest = Pool(resources.jobs(memory_per_job_gb / 2))
-    needs = ((_FLASH, max(FLASH_GB, memory_per_job_gb)), (_LARGE, memory_per_job_gb))
+    needs = ((FLASH, max(FLASH_GB, memory_per_job_gb)), (_LARGE, memory_per_job_gb))
     limits = [(pattern, resources.jobs(gb)) for pattern, gb in needs if resources.jobs(gb) < rest.jobs]
     names = [name.replace("\\", "/") for name in read_units(build)] if limits else []
     pools = [Pool(jobs, tuple(filter(pattern.search, names))) for pattern, jobs in limits]

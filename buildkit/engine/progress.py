@@ -8,15 +8,18 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Collection, Mapping, Tuple
 
+from buildkit.engine.pools import FLASH
 from buildkit.workdir.units import compiled_units, read_units, unit_seconds
 
 #: Seconds for a unit of each kind, for one GPU architecture, on one core of a server.
-TYPICAL = {"cuda": 30.0, "generated": 30.0, "torch": 6.0, "c++": 1.5, "c": 0.2}
+TYPICAL = {"flash": 240.0, "cuda": 30.0, "generated": 30.0, "torch": 6.0, "c++": 1.5, "c": 0.2}
 #: For each of a unit's groups, the seconds of timed work that count as much as the wider group's pace.
 #: Cheap units come first, so the wide groups are slow to believe them.
 WEIGHTS = (2000, 1000, 60)
 Group = Tuple[str, str]
+_OBJECT = re.compile(r"(?: object | -o |[-/]Fo)(\S+\.o(?:bj)?)\b")
 _KINDS = {
+    "flash": FLASH,
     "cuda": re.compile(r"\.cu\.o(bj)?$"),
     "c": re.compile(r"\.[cS]\.o(bj)?$"),
     "generated": re.compile(r"/csrc/\w+/generated/|/ATen/Register[A-Z]"),
@@ -60,8 +63,10 @@ class Forecast:
         self._begun = False
 
     def finished(self, line: str) -> None:
-        self._begun |= bool(re.search(r"\.o(bj)?\b", line))
-        self._waiting.discard(line.rpartition(" object ")[2].replace("\\", "/"))
+        """Take note of one of ninja's lines, which has a unit's description or its whole command."""
+        if unit := _OBJECT.search(line):
+            self._begun = True
+            self._waiting.discard(unit[1].replace("\\", "/"))
 
     def seconds_left(self, steps_left: int) -> int | None:
         """ninja says only how many steps are left. Those never compiled are among them for certain.

@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from buildkit.errors import BadInput
+from buildkit.host.resources import measure
 from buildkit.machine.container import inside
 from buildkit.machine.folders import Folders
 from buildkit.machine.images import clean_image, native_image, toolchain_image
 from buildkit.pytorch.plan import make_plan
+from buildkit.pytorch.summary import summarise
 from buildkit.recipe import Recipe
 from buildkit.recipe.limits import known_problems
 from buildkit.source.patches import read_patches
@@ -39,6 +41,9 @@ def preview(recipe: Recipe, workspace: Folders, container: bool) -> dict[str, An
     plan = make_plan(recipe, unknown, workspace, (lambda path: inside(workspace, path)) if image else str)
     build, native = recipe.build, native_image(recipe)
     shown = {
+        "summary": summarise(
+            recipe, str(workspace.root), image and (image.base or f"Debian {image.suites[0]}"), measure()
+        ),
         "recipe": recipe.name,
         "wheel": f"torch {recipe.wheel_version} for {recipe.os} {recipe.machine}, with {recipe.python}",
         "workdir": str(workspace.root),
@@ -48,6 +53,7 @@ def preview(recipe: Recipe, workspace: Folders, container: bool) -> dict[str, An
             "dockerfile": str(image.dockerfile),
             "base": image.base_tag,
             "packages": " ".join(image.packages),
+            **({"commands": image.commands} if image.commands else {}),
             **({"clean_image": clean_image(recipe).tag} if recipe.wheel.portable else {}),
             **({"native_compilers_on_x86_64": " ".join(native.packages)} if native else {}),
         },

@@ -13,7 +13,6 @@ from mini import make_program, wait_for
 
 from buildkit.cli import COMMANDS
 from buildkit.cli.completion import STAGES, candidates
-from buildkit.cli.output import Console, format_time_left
 from buildkit.cli.program import main, parse
 from buildkit.errors import BadInput
 from buildkit.system.files import DATA
@@ -155,16 +154,6 @@ def test_completion(tool, tmp_path):
     )
     env = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
     assert "jetson-agx" in subprocess.check_output(["bash", "-c", script], env=env, text=True).split()
-
-
-def test_plain_progress_has_the_time_left(monkeypatch, capsys):
-    monkeypatch.setattr("buildkit.cli.output.PLAIN_PROGRESS_SECONDS", 0)
-    console = Console(False, {})
-    console.time_left(9847)
-    console.progress("compile", 126, 1189)
-    assert capsys.readouterr().err == "    compile: 126/1189 (10%), about 2 h 40 min left\n"
-    texts = ["under a minute left", "about 2 min left", "about 1 h left"]
-    assert [format_time_left(seconds) for seconds in (20, 100, 3590)] == texts
 
 
 def test_a_build_into_a_log_outlives_its_terminal(project):

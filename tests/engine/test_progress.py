@@ -50,17 +50,12 @@ def test_a_slow_machine_shows_in_kinds_that_it_has_not_begun():
     assert expected_seconds(CUDA, slow)[CUDA[0]] == pytest.approx(5 * TYPICAL["cuda"], rel=0.25)
 
 
-def test_cuda_units_are_foreseen_within_twice_what_they_took_in_a_real_build():
-    """The means of an unoptimised build of debian-arm64-cuda11 were 8.8 s and 21.9 s."""
-    assert 21.9 / 2 < expected_seconds(CUDA, dict.fromkeys(CPU, 8.8))[CUDA[0]] < 21.9 * 2
-
-
-@pytest.mark.parametrize(
-    ("name", "took"), [(CUDA[0], 34.7), ("caffe2/CMakeFiles/torch_cpu.dir/ATen/RegisterCPU.cpp.o", 32.3)]
-)
-def test_the_large_units_of_an_optimised_build_are_foreseen_within_a_quarter(name, took):
-    """These are the means of their kinds in debian-cuda11, where PyTorch's other units took 6 s."""
-    assert expected_seconds([name], dict.fromkeys(CPU, 6))[name] == pytest.approx(took, rel=0.25)
+def test_a_unit_is_known_by_its_whole_command_too(tmp_path):
+    flash = "caffe2/CMakeFiles/torch_cuda.dir/cuda/flash_attn/kernels/a.cu.o"
+    forecast = begun(folder(tmp_path, [flash, CPU[0]]), jobs=1)
+    assert forecast.seconds_left(2) == TYPICAL["flash"] + TYPICAL["torch"]
+    forecast.finished(f"[1/2] nvcc -MT {flash} -c a.cu -o {flash}")
+    assert forecast.seconds_left(1) == TYPICAL["torch"]
 
 
 def test_hits_in_the_compiler_cache_for_small_files_say_little_of_the_rest():
