@@ -1,4 +1,4 @@
-"""`retrofit`: add CUPTI to an existing CUDA build."""
+"""`retrofit`: give an existing CUDA build kernel tracing."""
 
 from __future__ import annotations
 
@@ -6,21 +6,18 @@ import shlex
 from pathlib import Path
 
 from buildkit import retrofit as library
-from buildkit.cli.build import show_outcome
-from buildkit.cli.options import as_yaml, help_for, jobs_from, path_from, settings_from
+from buildkit.cli.options import help_for, path_from
 from buildkit.cli.output import command
-from buildkit.cli.status import showing_busy
-from buildkit.retrofit.plan import make_plan
-from buildkit.retrofit.target import read_target
+from buildkit.errors import Broken, Unproven
 
 HELP = help_for(
-    *("container", "workdir", "out", "jobs", "require_gpu", "verbose", "json"),
-    set="Change one value of the recipe. Repeats.",
+    *("require_gpu", "verbose", "json"),
     wheel="The PyTorch wheel to retrofit.",
     env="The install to retrofit: an interpreter, a virtual environment or a site-packages folder.",
-    recipe="Gives the toolchain and the source. Default: the recipe nearest to the target.",
-    source="A checkout of the target's Kineto, or of its PyTorch.",
-    force="Make a companion also for a build that has CUPTI, or no CUDA.",
+    platform="Make the companion for another machine: linux_x86_64, linux_aarch64, jetson or win_amd64.",
+    cupti="A CUPTI library, or a CUDA toolkit, to carry and to prefer to all others.",
+    out="Where the companion goes. Default: dist.",
+    force="Make a companion that also takes over in a build that has CUPTI, or no CUDA.",
     dry_run="Read the target, print the plan, and change nothing.",
 )
 NOT_NEEDED = "This PyTorch already has CUPTI. If kernels are missing, `verify` names the cause."
@@ -29,13 +26,9 @@ NOT_NEEDED = "This PyTorch already has CUPTI. If kernels are missing, `verify` n
 def retrofit(
     wheel: str | None = None,
     env: str | None = None,
-    recipe: str | None = None,
-    set: list[str] | None = None,
-    source: str | None = None,
-    container: bool = False,
-    workdir: str | None = None,
+    platform: str | None = None,
+    cupti: str | None = None,
     out: str = "dist",
-    jobs: str | None = None,
     force: bool = False,
     dry_run: bool = False,
     require_gpu: bool = False,
@@ -48,38 +41,42 @@ def retrofit(
 
     Example: torch-buildkit retrofit --env .venv
     """
-    with command(json, verbose, wheel=None, results=[]) as console, showing_busy(console):
-        file, checkout = path_from(wheel, "--wheel"), path_from(source, "--source")
-        folder, count, settings = path_from(workdir, "--workdir"), jobs_from(jobs), settings_from(set)
-        if dry_run:
-            target = read_target(file, env, console)
-            plan = make_plan(
-                target, recipe, settings, source=checkout, container=container, workdir=folder, force=force
-            )
-            shown = plan.preview() if plan else None
-            console.document.update(needed=plan is not None, plan=shown)
-            console.say(as_yaml(shown) if shown else NOT_NEEDED)
-            return
-        outcome = library.retrofit(
-            file,
+    with command(json, verbose, wheel=None, results=[]) as console:
+        made = library.retrofit(
+            path_from(wheel, "--wheel"),
             env,
-            recipe=recipe,
-            settings=settings,
-            source=checkout,
-            container=container,
-            workdir=folder,
+            platform=platform,
+            cupti=path_from(cupti, "--cupti"),
             out=path_from(out, "--out") or Path(),
-            jobs=count,
             force=force,
-            require_gpu=require_gpu,
+            dry_run=dry_run,
             reporter=console,
         )
-        console.document["needed"] = outcome is not None
-        if outcome is None:
+        console.document["needed"] = made is not None
+        if made is None:
             console.say(NOT_NEEDED)
             return
-        show_outcome(console, outcome)
-        outcome.require(gpu=require_gpu)
-        console.say(
-            f"To turn tracing on, in the target's environment: pip install {shlex.quote(str(outcome.wheel))}"
-        )
+        console.document["plan"] = {"wheel": made.wheel.name, "platform": made.platform, "cupti": made.cupti}
+        console.say(f"{'Would write' if dry_run else 'Wrote'} {made.wheel}")
+        console.say(f"  CUPTI    {', '.join(made.cupti) or 'that of JetPack, on the board'}")
+        if dry_run:
+            return
+        result = made.result
+        console.document.update(wheel=str(made.wheel.absolute()), results=[result] if result else [])
+        reason = result.reason if result else "no PyTorch was named"
+        console.say(f"{result.verdict if result else 'unproven'}: {reason}")
+        console.say(f"To turn tracing on:\n  {_install_command(made)}")
+        if result and result.verdict == "broken":
+            raise Broken("The companion was made, but it did not trace GPU kernels here.", result.findings)
+        if require_gpu and not (result and result.verdict == "traced"):
+            raise Unproven(f"No kernel was traced: {reason}. Install it where the GPU is, and run `verify`.")
+
+
+def _install_command(made: library.Companion) -> str:
+    """Return pip's command, as the shells of the target's system read it."""
+    options = "-m pip install --force-reinstall"
+    if made.platform.startswith("win"):
+        # PowerShell would not run a program whose name is in quotes.
+        python = made.interpreter if made.interpreter and " " not in made.interpreter else "python"
+        return f'{python} {options} "{made.wheel}"'
+    return f"{shlex.quote(made.interpreter or 'python3')} {options} {shlex.quote(made.wheel.as_posix())}"

@@ -1,15 +1,11 @@
 # What `retrofit` and its companion find. output.yaml describes the form.
 retrofit:
   cannot-retrofit:
-    summary: No companion library can add CUPTI to this PyTorch.
+    summary: No companion can add kernel tracing to this PyTorch.
     macos: There is no CUDA for macOS. Trace GPU kernels on Linux or Windows with an NVIDIA GPU.
     routes: [official-wheel, build, nsight]
 
-  kineto-mismatch:
-    summary: The Kineto source is not the one that the target was built with.
-
   companion-not-loaded:
-    summary: The companion is there, but it did not take effect, so PyTorch went on without CUPTI.
+    summary: The companion is installed, but it could not start CUPTI, so only the CPU was traced.
     fix: |
-      If it needs a newer glibc or libstdc++, run `retrofit` again on this machine and without --container.
-      Otherwise make another PyTorch with `build`.
+      Do what its warning says. If the warning names no step, run `retrofit` again and install the new wheel.

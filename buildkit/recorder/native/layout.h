@@ -1,0 +1,17 @@
+/* The parts of CUPTI's activity records that are read, as byte offsets. They are the same from CUPTI 10.2 to 13,
+   and a test compares them with NVIDIA's headers. */
+enum kind { COPY = 1, MEMSET = 2, DRIVER_CALL = 4, RUNTIME_CALL = 5, KERNEL = 10, OVERHEAD = 17, PEER_COPY = 22 };
+
+/* Kernels, copies and memsets. */
+enum { WORK_START = 16, WORK_END = 24 };
+enum {
+    KERNEL_REGISTERS = 6, KERNEL_DEVICE = 40, KERNEL_CONTEXT = 44, KERNEL_STREAM = 48, KERNEL_GRID = 52,
+    KERNEL_BLOCK = 64, KERNEL_STATIC_MEMORY = 76, KERNEL_DYNAMIC_MEMORY = 80, KERNEL_CORRELATION = 92,
+    KERNEL_NAME = 104,
+};
+enum {
+    COPY_DIRECTION = 4, COPY_FROM = 5, COPY_TO = 6, COPY_BYTES = 8, COPY_DEVICE = 32, COPY_CONTEXT = 36,
+    COPY_STREAM = 40, COPY_CORRELATION = 44, MEMSET_MEMORY = 50, PEER_COPY_CORRELATION = 60,
+};
+enum { CALL_ID = 4, CALL_START = 8, CALL_END = 16, CALL_THREAD = 28, CALL_CORRELATION = 32 };
+enum { OVERHEAD_KIND = 4, OVERHEAD_THREAD = 16, OVERHEAD_START = 24, OVERHEAD_END = 32 };
