@@ -11,9 +11,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import mini_target
 import pytest
-from fake_wheels import members, pack, unpack
+from fake_wheels import KINETO, elf, members, pack, unpack
 from mini import Project, make_program
 
 from buildkit.cli import COMMANDS
@@ -50,7 +49,7 @@ def reader(tmp_path_factory):
     project.give_gpu()
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", root / "torch"], check=True)
     shutil.unpack_archive(wheel, next(root.glob("torch/lib/*/site-packages")), "zip")
-    unpack(root / "lacking/lib/python3.11/site-packages", mini_target.files("2.6.0"))
+    unpack(root / "lacking/lib/python3.11/site-packages", members(elf(KINETO)))
     (root / "index").mkdir()
     pack(root / "index/torch-2.6.0-py3-none-linux_aarch64.whl", members())
     trace = (data / "traces/kernels-traced.json").read_text()
@@ -80,7 +79,7 @@ def test_a_command_works_as_written(reader, line):
         line = "torch-buildkit retrofit --env lacking" if line.endswith("retrofit") else line
     line = line.replace(".venv", "lacking" if command == "retrofit" else "torch")
     line += " --dry-run" if command in ("build", "retrofit") and "--dry-run" not in line else ""
-    line += " --static" if "--platform" in line else ""
+    line += " --static" if "--platform" in line and command == "verify" else ""
     done = subprocess.run(line, shell=True, cwd=reader.root, env=reader.env, capture_output=True, text=True)
     not_ready = done.returncode == 3 and (command == "doctor" or "--images" in line)
     assert done.returncode == 0 or not_ready, done.stdout + done.stderr

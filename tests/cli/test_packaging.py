@@ -50,7 +50,7 @@ def test_an_installed_copy_builds(project, tmp_path, origin):
         assert f"{venv}/buildkit/data/{file}" in plan and ".patch" in plan
     result = project.run(until="verify" if origin == "wheel" else "package")
     assert result["wheel"] and all(row["verdict"] == "unproven" for row in result["results"])
-    assert (venv / "buildkit/retrofit/CMakeLists.txt").is_file()
+    assert (venv / "buildkit/recorder/native/collector.c").is_file()
 
 
 @pytest.mark.parametrize("command", COMMANDS)

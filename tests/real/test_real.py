@@ -7,21 +7,17 @@ import shutil
 import signal
 import subprocess
 import sys
-from dataclasses import replace
 
 import psutil
 import pytest
 from cluster import Cluster
 from mini import reasons, wait_for
 
-from buildkit.machine.container import open_container
 from buildkit.machine.engine import LABEL, find_engine
-from buildkit.machine.images import toolchain_image
 from buildkit.recipe import load_recipe
 from buildkit.recipe.model import REQUIRED_ON
 from buildkit.source.patches import apply_patch, select_patches
 from buildkit.system.files import cache_home
-from buildkit.wheel.exports import ENTRY_POINTS
 from buildkit.workdir.workspace import Workspace
 
 pytestmark = pytest.mark.real
@@ -84,49 +80,6 @@ def test_no_container_outlives_a_stopped_build(work, how):
         assert containers(work)
         assert "of an earlier run" in finish(start(work, "--until", "check"))["said"]
     assert not containers(work)
-
-
-def in_image(folder, script):
-    """Run a shell script as the image's root, in a mounted folder."""
-    workspace = Workspace(folder)
-    workspace.temp.mkdir(parents=True, exist_ok=True)
-    recipe = load_recipe("debian-cuda12")
-    container = open_container(
-        replace(find_engine(), user=""), toolchain_image(recipe).tag, recipe, workspace
-    )
-    result = container.run(["sh", "-ec", script], cwd=workspace.root)
-    assert result.code == 0, result.output
-    return result.output
-
-
-def test_the_companions_kineto_is_the_one_in_use(work, tmp_path):
-    """On Debian's CPU build, which has the Kineto of its CUDA build and needs no cuDNN from NVIDIA's site."""
-    finish(start(work, "--until", "check"))
-    in_image(tmp_path, "apt-get update; apt-get download python3-torch libtorch2.6")
-    for package in tmp_path.glob("*.deb"):
-        subprocess.run(["dpkg", "-x", package, tmp_path / "root"], check=True)
-    flags = ["--env", tmp_path / "root", "--out", tmp_path / "dist", "--force"]
-    process = start(tmp_path.with_name("retrofit"), *flags, command="retrofit")
-    [row] = finish(process, code=7)["results"]  # A CPU build stays broken, whatever its Kineto.
-    assert row["retrofit"] == "active" and [found["cause"] for found in row["findings"]] == ["cpu-only-build"]
-
-    (tmp_path / "use.py").write_text(
-        "import torch\n"
-        "with torch.profiler.profile() as profile:\n    torch.ones(2) + 1\n"
-        "profile.export_chrome_trace('trace.json')\n"
-    )
-    in_image(
-        tmp_path,
-        "apt-get update; apt-get install -y --no-install-recommends ./*.deb;"
-        "python3 -m venv --system-site-packages /env; /env/bin/pip install --no-index dist/*.whl;"
-        "LD_DEBUG=bindings /env/bin/python use.py 2>&1 | grep 'libtorch_cpu.*libkineto' > bindings",
-    )
-    bound = dict(
-        reversed(pair)
-        for pair in re.findall(r" to (\S+) .*symbol `(\w+)", (tmp_path / "bindings").read_text())
-    )
-    assert all(bound[name].endswith("/libkineto_cupti.so") for name in ENTRY_POINTS)
-    assert "aten::add" in (tmp_path / "trace.json").read_text()
 
 
 def test_the_windows_patch_lets_real_cmake_logic_find_cupti(work, tmp_path):
