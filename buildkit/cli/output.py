@@ -14,7 +14,7 @@ import traceback
 from contextlib import contextmanager, suppress
 from typing import Any, Iterable, Iterator, Sequence, TextIO
 
-from buildkit.cli.progress import Activity
+from buildkit.cli.progress import LiveLine
 from buildkit.errors import BuildkitError, Finding, Interrupted, system_failure
 from buildkit.events import Reporter
 from buildkit.system import process
@@ -37,7 +37,7 @@ class Console(Reporter):
         self.next_step = ""
         #: The stage that is under way, and when it began.
         self._stage = ("", 0.0)
-        self._activity = Activity(lambda line: write(sys.stderr, line))
+        self._live = LiveLine(lambda line: write(sys.stderr, line))
 
     def say(self, text: str) -> None:
         """Print part of the result, unless JSON takes its place."""
@@ -46,20 +46,20 @@ class Console(Reporter):
             write(sys.stdout, hide(text))
 
     def stage(self, name: str, why: str) -> None:
-        self._stage, self._activity.seconds_left = (name, time.monotonic()), None
+        self._stage, self._live.seconds_left = (name, time.monotonic()), None
         self.note(f"==> {name}: {why}")
 
     def step(self, text: str) -> None:
         self.note(f"    {text}")
-        self._activity.begin(hide(text))
+        self._live.begin(hide(text))
 
     def note(self, text: str) -> None:
         """Print a line of progress. It ends a step, after which the stage's own time shows again."""
-        self._activity.begin(*self._stage)
+        self._live.begin(*self._stage)
         self._print(text)
 
     def _print(self, text: str) -> None:
-        with self._activity.out_of_the_way():
+        with self._live.out_of_the_way():
             write(sys.stderr, hide(text))
 
     def output(self, line: str) -> None:
@@ -67,17 +67,17 @@ class Console(Reporter):
             self._print(textwrap.indent(line, "    | ", lambda _: True))
 
     def time_left(self, seconds: int | None) -> None:
-        self._activity.seconds_left = seconds
+        self._live.seconds_left = seconds
 
     def progress(self, label: str, done: int, total: int) -> None:
         if done < total:
-            self._activity.count(hide(label), done, total)
+            self._live.count(hide(label), done, total)
         else:
-            self._activity.begin(*self._stage)
+            self._live.begin(*self._stage)
 
     def close_bar(self) -> None:
         self._stage = ("", 0.0)
-        self._activity.begin("")
+        self._live.begin("")
 
     def show_error(self, error: BuildkitError) -> None:
         self.close_bar()

@@ -15,7 +15,7 @@ _WAITING = "    {desc} [{elapsed}]"
 _COUNTING = "    {desc} {percentage:5.1f}%|{bar}| {n_fmt}/{total_fmt} [{elapsed}{postfix}]"
 
 
-class Activity:
+class LiveLine:
     """A thread renews the display each second, since one step can run for minutes without a word."""
 
     def __init__(self, write: Callable[[str], None]) -> None:
