@@ -8,7 +8,7 @@ import signal
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Literal
+from typing import Literal, Mapping
 
 from packaging.tags import compatible_tags, cpython_tags
 from packaging.utils import parse_wheel_filename
@@ -20,6 +20,7 @@ from buildkit.standalone.companion import STAYS_OFF
 from buildkit.standalone.probe import ADDITIONS, EXTRAS, NMS
 from buildkit.verify.extras import CheckedExtra
 from buildkit.verify.smoke import Interpreter, SmokeRun
+from buildkit.wheel.contents import FEATURES
 from buildkit.wheel.facts import Accelerator, CompanionState, CuptiLink, ProvidedBy, WheelFacts
 from buildkit.wheel.index import parse_platform
 
@@ -56,6 +57,10 @@ class Result:
     loaded: tuple[str, ...] = ()
     retrofit: CompanionState | None = None
     extras: tuple[CheckedExtra, ...] = ()
+    architectures: tuple[str, ...] | None = None
+    ptx: tuple[str, ...] = ()
+    cxx11_abi: bool | None = None
+    features: Mapping[str, bool | None] = dataclasses.field(default_factory=lambda: dict.fromkeys(FEATURES))
 
 
 def judge_facts(target: str, facts: WheelFacts, situation: Situation) -> Result:
@@ -100,6 +105,7 @@ def judge_facts(target: str, facts: WheelFacts, situation: Situation) -> Result:
         accelerator=facts.accelerator,
         provider=facts.provider,
         retrofit=facts.companion,
+        **vars(facts.contents),
     )
 
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
 import posixpath
 import re
-from dataclasses import dataclass, replace
+from base64 import urlsafe_b64decode
+from dataclasses import dataclass, field, replace
 from email.parser import HeaderParser
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO, Callable, Iterable, Iterator, Literal
+from typing import BinaryIO, Iterator, Literal
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -16,13 +19,21 @@ from buildkit.errors import BadInput
 from buildkit.events import SILENT, Reporter
 from buildkit.wheel.archive import AGAIN, Archive
 from buildkit.wheel.binary import CorruptBinary, Linkage
-from buildkit.wheel.scan import CUPTI_CALL, CUPTI_ITSELF, CUPTI_SYMBOL, KINETO, scan
+from buildkit.wheel.contents import CPU_MARKS, Contents, Read, find_library, read_contents
+from buildkit.wheel.scan import scan
 
 Accelerator = Literal["cuda", "rocm", "xpu", "none"]
 CuptiLink = Literal["shared", "static", "none"]
 ProvidedBy = Literal["bundled", "dependency", "system", "none"]
 CompanionState = Literal["active", "stale"]
 
+KINETO = (b"-DUSE_KINETO", b"KINETO_CONFIG")
+#: Kineto's error macro quotes each CUPTI call, so this text is there just when the call was compiled.
+CUPTI_CALL = b"cuptiActivityRegisterCallbacks("
+CUPTI_SYMBOL = b"cuptiActivityRegisterCallbacks\0"
+#: From CUPTI's own table of error names, which survives `strip`.
+CUPTI_ITSELF = b"CUPTI_ERROR_NOT_INITIALIZED\0"
+MARKS = (*KINETO, CUPTI_CALL, CUPTI_SYMBOL, CUPTI_ITSELF, *CPU_MARKS)
 #: The library with the profiler in it: since 1.5, then in ever older layouts.
 CORE_LIBRARIES = ("torch_cpu", "torch", "caffe2", "ATen")
 CUPTI_LIBRARY = re.compile(r"libcupti(-[0-9a-f]+)?\.so[.\d]*|cupti(64)?[_.\d]*(-[0-9a-f]+)?\.dll", re.I)
@@ -53,6 +64,7 @@ class WheelFacts:
     cupti_library: str | None
     provided_by: ProvidedBy
     provider: str | None  # The file or the requirement that supplies a shared CUPTI.
+    contents: Contents = field(default_factory=Contents)
     #: Why the loader may not find a shared CUPTI.
     unreachable: str | None = None
     #: A companion from `retrofit` is `active`, or `stale` if it was made for another build.
@@ -66,21 +78,19 @@ def read_wheel(file: BinaryIO, reporter: Reporter = SILENT) -> WheelFacts:
         if any(re.match(r"torch-[^/]+\.dist-info/", name) for name in names):
             raise BadInput(f"it has no torch/version.py, so it is not a whole PyTorch. {AGAIN}")
         raise NotTorch("it is not PyTorch: it has no torch/version.py. Name a wheel of torch itself.")
-    libraries = [name for name in names if name.startswith("torch/lib/")]
-    core = find_library(libraries, *CORE_LIBRARIES)
-    if core is None:
-        raise BadInput(f"it has no torch_cpu library in torch/lib, so it is not a whole PyTorch. {AGAIN}")
 
-    def chunks() -> Iterator[bytes]:
+    def read(name: str) -> Iterator[bytes]:
         done = 0
-        for chunk in archive.chunks(names[core]):
+        for chunk in archive.chunks(names[name]):
             done += len(chunk)
-            reporter.progress("read", done, archive.members[names[core]].file_size)
+            reporter.progress("read", done, archive.members[names[name]].file_size)
             yield chunk
 
-    metadata = next((names[name] for name in names if METADATA.fullmatch(name)), None)
-    version_py = archive.text(names["torch/version.py"])
-    facts = gather(version_py, archive.text(metadata) if metadata else "", core, chunks, names)
+    metadata = next((archive.text(names[name]) for name in names if METADATA.fullmatch(name)), "")
+    libraries = [name for name in names if name.startswith("torch/lib/")]
+    facts = gather(archive.text(names["torch/version.py"]), metadata, libraries, read, list(names))
+    if facts.provider in names:
+        _check_member(archive, names[facts.provider])
     return replace(facts, unreachable=_out_of_reach(facts))
 
 
@@ -95,26 +105,33 @@ def _out_of_reach(facts: WheelFacts) -> str | None:
     return None
 
 
-def find_library(paths: Iterable[str], *stems: str) -> str | None:
-    """The path of the first of these libraries that is there, on any system and with any version."""
-    ordered = sorted(paths)
-    for stem in stems:
-        pattern = re.compile(rf"(?:^|[/\\])(?:lib{stem}(?:\.so[.\d]*|[.\d]*\.dylib)|{stem}\.dll)$")
-        if found := next((path for path in ordered if stem in path and pattern.search(path)), None):
-            return found
-    return None
+def _check_member(archive: Archive, name: str) -> None:
+    """Refuse a library that is damaged, by the archive's checksum, the wheel's RECORD or its own headers."""
+    digest = hashlib.sha256()
+    for chunk in archive.chunks(name):
+        digest.update(chunk)
+    record = next((each for each in archive.members if each.endswith(".dist-info/RECORD")), None)
+    listed = record and re.search(rf"(?m)^{re.escape(name)},sha256=([\w-]{{43}})=?,", archive.text(record))
+    if listed and urlsafe_b64decode(f"{listed[1]}=") != digest.digest():
+        raise BadInput(f"{name} is damaged: it does not match the wheel's RECORD. {AGAIN}")
+    _scan(name, archive.chunks)
 
 
-def gather(
-    version_py: str, metadata: str, core: str, chunks: Callable[[], Iterator[bytes]], paths: Iterable[str]
-) -> WheelFacts:
-    """Facts from the parts that wheels and installs share. `paths` are the files that come with it."""
-    paths = list(paths)
-    settings = dict(re.findall(r"""(?m)^(\w+)[^=\n]{0,40}= *['"]([^'"\n]{1,100})['"]""", version_py))
+def _scan(name: str, read: Read) -> tuple[Linkage, frozenset[bytes]]:
     try:
-        linkage, marks = scan(chunks)
+        return scan(partial(read, name), MARKS)
     except CorruptBinary as error:
-        raise CorruptBinary(f"{core} is corrupt: {error}. {AGAIN}") from None
+        raise CorruptBinary(f"{name} is corrupt: {error}. {AGAIN}") from None
+
+
+def gather(version_py: str, metadata: str, libraries: list[str], read: Read, paths: list[str]) -> WheelFacts:
+    """Read the facts that wheels and installs share. `paths` are the files that come with the package."""
+    core = find_library(libraries, *CORE_LIBRARIES)
+    if core is None:
+        raise BadInput("it has no torch_cpu library, so it is not a whole PyTorch. Get or build it again.")
+    settings = dict(re.findall(r"""(?m)^(\w+)[^=\n]{0,40}= *['"]([^'"\n]{1,100})['"]""", version_py))
+    version = settings.get("__version__", "unknown")
+    linkage, marks = _scan(core, read)
     accelerator: Accelerator
     if "hip" in settings or find_library(paths, "torch_hip"):
         accelerator = "rocm"
@@ -139,7 +156,7 @@ def gather(
         elif provider := _cupti_requirement(metadata, linkage, needed or ""):
             provided_by = "dependency"
     return WheelFacts(
-        version=settings.get("__version__", "unknown"),
+        version=version,
         accelerator=accelerator,
         cuda=settings.get("cuda"),
         library=core,
@@ -149,6 +166,9 @@ def gather(
         cupti_library=needed,
         provided_by=provided_by,
         provider=provider,
+        contents=read_contents(
+            marks, libraries, read, version=version, system=linkage.system, accelerator=accelerator
+        ),
     )
 
 

@@ -10,7 +10,8 @@ from typing import Iterator, Sequence
 from buildkit.errors import BadInput
 from buildkit.system.files import CHUNK
 from buildkit.wheel.archive import LARGEST_TEXT
-from buildkit.wheel.facts import CORE_LIBRARIES, ProvidedBy, WheelFacts, find_library, gather
+from buildkit.wheel.contents import find_library
+from buildkit.wheel.facts import CORE_LIBRARIES, ProvidedBy, WheelFacts, gather
 
 #: Where torch lies under a site-packages folder, an environment, a prefix or an unpacked system root.
 SITE_FOLDERS = (
@@ -42,24 +43,24 @@ def read_install(package: Path, sys_path: Sequence[Path] = ()) -> WheelFacts:
     shared = [
         folder for above in list(site.parents)[:3] for name in SHARED_FOLDERS for folder in above.glob(name)
     ]
-    name = find_library(own, *CORE_LIBRARIES) or find_library(
-        (str(path) for folder in shared for path in folder.glob("*torch_cpu.*")), "torch_cpu"
-    )
-    if name is None:
-        raise BadInput("it has no torch_cpu library, so it is not a whole PyTorch. Install it again.")
-    core = _follow(Path(name))
+    libraries = [str(path) for folder in shared for path in folder.glob("*torch_c[pu]*")]
+    if core := find_library(own, *CORE_LIBRARIES):
+        libraries = [str(path) for path in _follow(Path(core)).parent.glob("*torch_cuda*")]
+    libraries = [*own, *(path for path in libraries if Path(path).name not in map(os.path.basename, own))]
 
-    def chunks() -> Iterator[bytes]:
-        with core.open("rb") as file:
+    def read(name: str) -> Iterator[bytes]:
+        with _follow(Path(name)).open("rb") as file:
             while chunk := file.read(CHUNK):
                 yield chunk
 
     metadata = next(iter(sorted(site.glob("torch-*.dist-info/METADATA"))), None)
     texts = [_text(package / "version.py"), _text(metadata) if metadata else ""]
-    facts = gather(texts[0], texts[1], str(core), chunks, [Path(path).as_posix() for path in own])
+    facts = gather(texts[0], texts[1], libraries, read, [Path(path).as_posix() for path in own])
+    link, real = Path(facts.library), _follow(Path(facts.library))
+    facts = dataclasses.replace(facts, library=str(real))
     if not facts.cupti_library or facts.provided_by == "bundled":
         return facts
-    origins = [Path(name).parent, core.parent]  # The loader may come by the link or by the real name.
+    origins = [link.parent, real.parent]  # The loader may come by the link or by the real name.
     rpath = [Path(folder) for origin in origins for folder in facts.linkage.folders(str(origin))]
     sites = [site, *sys_path]
     # torch preloads NVIDIA's packages from anywhere on sys.path.

@@ -1,50 +1,91 @@
-"""One pass over a library, in flat memory: its linkage, and which telling strings it holds."""
+"""One pass over a library, in flat memory: its linkage, its GPU code, and which telling strings it holds."""
 
 from __future__ import annotations
 
 import io
+import struct
 from collections import deque
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, BinaryIO, Callable, Iterator, cast
+from typing import Any, BinaryIO, Callable, Iterable, Iterator, Tuple, cast
 
-from buildkit.wheel.binary import CorruptBinary, Linkage, read_linkage
+from buildkit.wheel.binary import MOST_ENTRIES, CorruptBinary, Linkage, read_linkage
 
-if TYPE_CHECKING:
-    from ahocorasick_rs import BytesAhoCorasick
+Chunks = Callable[[], Iterator[bytes]]
+#: Each is a kind of code and a compute capability times ten.
+GpuCode = Tuple[Tuple[int, int], ...]
 
-KINETO = (b"-DUSE_KINETO", b"KINETO_CONFIG")
-#: Kineto's error macro quotes each CUPTI call, so this text is there just when the call was compiled.
-CUPTI_CALL = b"cuptiActivityRegisterCallbacks("
-CUPTI_SYMBOL = b"cuptiActivityRegisterCallbacks\0"
-#: From CUPTI's own table of error names, which survives `strip`.
-CUPTI_ITSELF = b"CUPTI_ERROR_NOT_INITIALIZED\0"
-
-MARKS = (*KINETO, CUPTI_CALL, CUPTI_SYMBOL, CUPTI_ITSELF)
-#: A part of every mark. These start with bytes that are rare in machine code, which makes the search fast.
-CLUES = (b"KINETO", b"RegisterCallbacks", b"R_NOT_INITIALIZED")
-OVERLAP = len(CUPTI_CALL)
 #: A linker leaves the string table near the start, and patchelf moves it to the end. Both stay at hand.
 KEPT_HEAD = 24 << 20
 KEPT_TAIL = 24 << 20
 MOST_RESTARTS = 3
+#: nvcc puts the GPU code of each source file in a fatbin. Its headers stay plain when it is compressed.
+FATBIN = b"\x50\xed\x55\xba\x01\x00\x10\x00"
+FATBIN_HEADER = struct.Struct("<8xQ")
+FATBIN_ENTRY = struct.Struct("<H2xIQ12xI")
+PTX, CUBIN = 1, 2
+#: PyTorch's own files are linked first, ahead of NVIDIA's. A few of them have architectures of their own.
+FATBINS_READ = 5
 
 
-def scan(chunks: Callable[[], Iterator[bytes]]) -> tuple[Linkage, frozenset[bytes]]:
+def scan(chunks: Chunks, marks: Iterable[bytes]) -> tuple[Linkage, frozenset[bytes]]:
     """Read a library to its end. `chunks` is called again only if the headers point far backwards."""
-    stream = _Stream(chunks)
+    stream = _Stream(chunks, marks, KEPT_HEAD, KEPT_TAIL)
     linkage = read_linkage(cast(BinaryIO, stream))
     while not stream.scanned and stream.pull():
         pass
     return linkage, frozenset(stream.found)
 
 
-class _Stream(io.RawIOBase):
-    """Makes a stream seekable, and searches all that passes."""
+def scan_to_gpu_code(
+    chunks: Chunks, marks: Iterable[bytes], awaited: set[bytes]
+) -> tuple[GpuCode, frozenset[bytes]]:
+    """Read a library as far as its first fatbins, and return the code that most of them hold.
 
-    def __init__(self, chunks: Callable[[], Iterator[bytes]]) -> None:
+    That is a tenth of it. Most linkers put the strings first; with others, it reads on to those `awaited`.
+    """
+    stream = _Stream(chunks, [*marks, *awaited, FATBIN], 0, 1 << 20)
+    fatbins: list[GpuCode] = []
+    if not stream.read(4).startswith((b"\x7fELF", b"MZ")):
+        return (), frozenset()
+    while len(fatbins) < FATBINS_READ or not awaited <= stream.found:
+        if stream.fatbins and len(fatbins) < FATBINS_READ:
+            if (start := stream.fatbins.popleft()) >= stream.tell() and (code := _fatbin(stream, start)):
+                fatbins.append(code)
+        elif not stream.pull():
+            break
+    return max(fatbins, key=fatbins.count, default=()), frozenset(stream.found)
+
+
+def _fatbin(stream: _Stream, start: int) -> GpuCode:
+    """List a fatbin's entries, or none if those bytes only look like one."""
+    entries, position = [], start + FATBIN_HEADER.size
+    try:
+        stream.seek(start)
+        end = position + FATBIN_HEADER.unpack(stream.read(FATBIN_HEADER.size))[0]
+        while position < end and len(entries) < MOST_ENTRIES:
+            stream.seek(position)
+            kind, header, size, capability = FATBIN_ENTRY.unpack(stream.read(FATBIN_ENTRY.size))
+            position += header + size
+            if header < FATBIN_ENTRY.size or position > end or not 10 <= capability < 1000:
+                return ()
+            entries.append((kind, capability))
+    except struct.error:
+        return ()
+    return tuple(sorted({entry for entry in entries if entry[0] in (PTX, CUBIN)}))
+
+
+class _Stream(io.RawIOBase):
+    """Makes a stream seekable, and searches all that passes. It keeps `head` and `tail` bytes at hand."""
+
+    def __init__(self, chunks: Chunks, marks: Iterable[bytes], head: int, tail: int) -> None:
+        from ahocorasick_rs import BytesAhoCorasick, MatchKind  # Only commands that read a library need it.
+
         self.found: set[bytes] = set()
+        self.fatbins: deque[int] = deque(maxlen=MOST_ENTRIES)
         self.scanned = False
-        self._open = chunks
+        self._open, self._marks, self._kept = chunks, list(marks), (head, tail)
+        # This kind of match uses vector instructions, and is twenty times as fast as the default.
+        self._search = BytesAhoCorasick(self._marks, MatchKind.LeftmostFirst).find_matches_as_indexes
+        self._overlap = max(map(len, self._marks))
         self._position = self._restarts = 0
         self._restart()
 
@@ -60,20 +101,23 @@ class _Stream(io.RawIOBase):
         if chunk is None:
             self.scanned = True
             return False
-        (self._head if self._end < KEPT_HEAD else self._tail).append((self._end, chunk))
-        self._end += len(chunk)
-        while len(self._tail) > 1 and self._end - self._tail[1][0] > KEPT_TAIL:
-            self._tail.popleft()
         if not self.scanned:
-            for data in (self._edge + chunk[:OVERLAP], chunk):
-                if _clues().find_matches_as_indexes(data):
-                    self.found.update(mark for mark in MARKS if mark in data)
-            self._edge = (self._edge + chunk[-OVERLAP:])[-OVERLAP:]
+            border = self._edge + chunk[: self._overlap]
+            for offset, data in ((self._end - len(self._edge), border), (self._end, chunk)):
+                for number, start, _ in self._search(data):
+                    self.found.add(self._marks[number])
+                    if self._marks[number] == FATBIN:
+                        self.fatbins.append(offset + start)
+            self._edge = (self._edge + chunk[-self._overlap :])[-self._overlap :]
+        (self._head if self._end < self._kept[0] else self._tail).append((self._end, chunk))
+        self._end += len(chunk)
+        while len(self._tail) > 1 and self._end - self._tail[1][0] > self._kept[1] + len(chunk):
+            self._tail.popleft()
         return True
 
     def seek(self, offset: int, whence: int = 0) -> int:
-        self._position = offset
-        return offset
+        self._position = offset + (self._position if whence else 0)
+        return self._position
 
     def readinto(self, buffer: Any) -> int:
         count = 0
@@ -94,10 +138,3 @@ class _Stream(io.RawIOBase):
                 self._restarts += 1
                 self._restart()
         return count
-
-
-@lru_cache(maxsize=None)
-def _clues() -> BytesAhoCorasick:
-    from ahocorasick_rs import BytesAhoCorasick  # Only commands that read a library need it.
-
-    return BytesAhoCorasick(CLUES)

@@ -11,11 +11,15 @@ from hypothesis import strategies as st
 
 from buildkit.wheel import scan as scanning
 from buildkit.wheel.binary import CorruptBinary, Linkage, read_linkage
-from buildkit.wheel.scan import CUPTI_CALL, CUPTI_ITSELF, KINETO, scan
+from buildkit.wheel.facts import CUPTI_CALL, CUPTI_ITSELF, KINETO, MARKS
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 names = st.text("abclib.-_0123é", min_size=1, max_size=20)
 SAMPLES = [elf(CALLS_CUPTI, ["libcupti.so.12"], "$ORIGIN", "a.so"), pe(b"", ["a.dll"], ["b.dll"])]
+
+
+def scan(chunks):
+    return scanning.scan(chunks, MARKS)
 
 
 def read(data):

@@ -33,17 +33,17 @@ CASES = {
     "another CUDA's CUPTI": (members(requires=["nvidia-cuda-cupti-cu11"]), "unproven shared system"),
     "bundled and renamed": (
         members(
-            elf(CALLS_CUPTI, [RENAMED], "${ORIGIN}/../../torch.libs"), more={f"torch.libs/{RENAMED}": ""}
+            elf(CALLS_CUPTI, [RENAMED], "${ORIGIN}/../../torch.libs"), more={f"torch.libs/{RENAMED}": elf()}
         ),
         "unproven shared bundled",
     ),
     "bundled out of reach": (
-        members(more={"torch/lib/libcupti.so.12": ""}),
+        members(more={"torch/lib/libcupti.so.12": elf()}),
         "unproven shared bundled libcupti-not-found",
     ),
     "another version bundled": (members(more={"torch/lib/libcupti.so.11": ""}), "unproven shared system"),
     "static": (members(elf(HOLDS_CUPTI)), "unproven static bundled"),
-    "windows": (members(**WINDOWS, more={f"torch/lib/{DLL}": ""}), "unproven shared bundled"),
+    "windows": (members(**WINDOWS, more={f"torch/lib/{DLL}": pe()}), "unproven shared bundled"),
     "windows without its DLL": (members(**WINDOWS), "unproven shared system windows-dll-missing"),
     "declared, never called": (
         members(elf(KINETO), requires=[ON_X86]),
