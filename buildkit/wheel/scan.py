@@ -57,7 +57,8 @@ def scan_to_gpu_code(
 
 def _fatbin(stream: _Stream, start: int) -> GpuCode:
     """List a fatbin's entries, or none if those bytes only look like one."""
-    entries, position = [], start + FATBIN_HEADER.size
+    entries: list[tuple[int, int]] = []
+    position = start + FATBIN_HEADER.size
     try:
         stream.seek(start)
         end = position + FATBIN_HEADER.unpack(stream.read(FATBIN_HEADER.size))[0]
