@@ -28,7 +28,7 @@ ELEMENTS = 1 << 22  # Enough for a kernel to last a few microseconds, the unit o
 EXTRAS = ("torchvision", "torchaudio")
 NMS = "nms"  # The step and the trace of torchvision's kernel.
 REPORT = "report.json"
-CUDA_LIBRARIES = r"lib(cupti|cuda|cudart|kineto_cupti)(-\w+)?\.so|(cupti|nvcuda|cudart)[\d_.]*\.dll"
+CUDA_LIBRARIES = r"lib(cupti|cuda|cudart)(-\w+)?\.so|(cupti|nvcuda|cudart)[\d_.]*\.dll"
 Report = Dict[str, Any]
 
 

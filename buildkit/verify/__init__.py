@@ -120,6 +120,7 @@ def verify_wheel(
     python: str = sys.executable,
     machine: Machine | None = None,
     scratch: Path | None = None,
+    venv: Path | None = None,
     env: Mapping[str, str] | None = None,
     always_run: bool = False,
     static: bool = False,
@@ -128,6 +129,7 @@ def verify_wheel(
     """Judge one wheel, installed for the smoke test in a clean environment of `python` on `machine`.
 
     `machine` must see the wheels and `scratch`, where the traces stay. `env` carries pip's settings.
+    A `venv` is kept. If it is there already, it must hold the dependencies: only the wheels are replaced.
     With `always_run`, the wheel must import and trace the CPU even where there is no GPU.
     `extras` are wheels of torchvision and torchaudio, which are installed and tried with it.
     """
@@ -136,7 +138,13 @@ def verify_wheel(
         if project_of(extra) not in EXTRAS:
             raise BadInput(f"{extra.name} cannot be tried. An extra is a wheel of {' or '.join(EXTRAS)}.")
     with Check(
-        static=static, always_run=always_run, reporter=reporter, machine=machine, scratch=scratch, env=env
+        static=static,
+        always_run=always_run,
+        reporter=reporter,
+        machine=machine,
+        scratch=scratch,
+        env=env,
+        venv=venv,
     ) as check:
         return check.wheel(target, check.read(target, reporter), python, beside)
 

@@ -36,8 +36,7 @@ from buildkit.verify.verdict import (
 )
 from buildkit.wheel.facts import NotTorch, WheelFacts
 from buildkit.wheel.install import find_package, read_install
-from buildkit.wheel.original import can_retrofit
-from buildkit.wheel.retrofitted import with_companion
+from buildkit.wheel.retrofitted import can_retrofit, with_companion
 
 
 class Check:
@@ -53,8 +52,10 @@ class Check:
         scratch: Path | None = None,
         env: Mapping[str, str] | None = None,
         extra_site: Path | None = None,
+        venv: Path | None = None,
     ) -> None:
         """`extra_site` holds packages to treat as installed beside the target."""
+        self.venv = venv
         self.extra_sites = [extra_site] if extra_site else []
         self.static, self.always_run, self.reporter = static, always_run, reporter
         self.machine, self.env = machine or Machine(), env or {}
@@ -84,7 +85,7 @@ class Check:
             files.remove_tree(self._downloads(wheel))
 
     def _wheel(self, wheel: Wheel, facts: WheelFacts, command: str, extras: Sequence[Wheel]) -> Result:
-        offered = isinstance(wheel.source, Path) and can_retrofit(wheel.source, facts)
+        offered = isinstance(wheel.source, Path) and can_retrofit(facts)
         situation = situation_of(facts, wheel.name, ["--wheel", str(wheel.source)] if offered else None)
         result = judge_facts(wheel.name, facts, situation)
         if (result.verdict == "broken" and not facts.companion) or not self._worth_running(result):
@@ -94,7 +95,9 @@ class Check:
         if skipped := self._skipped(result, facts, python, situation, wheel.name):
             return skipped
         self.reporter.note(f"Installing {wheel.name} and its dependencies in a clean environment")
-        wheels, venv = [wheel, *extras], self.temporary / "venv"
+        wheels, venv = [wheel, *extras], self.venv or self.temporary / "venv"
+        if not self.venv:
+            files.remove_tree(venv)
         paths = [each.file(self._downloads(each), self.reporter) for each in wheels]
         inner = smoke.install(paths, python, self.machine, venv, self.env)
         self.reporter.note("Running the smoke test")
@@ -135,7 +138,7 @@ class Check:
 
     def situation(self, env: str | None, command: str | None, package: Path, facts: WheelFacts) -> Situation:
         """What the adviser should know of an install that `locate` found."""
-        flags = (["--env", env] if env else []) if can_retrofit(package, facts) else None
+        flags = (["--env", env] if env else []) if can_retrofit(facts) else None
         situation = situation_of(facts, _wheel_name(package) or str(package), flags)
         python = self._pythons.get(command or "")
         if python:

@@ -74,12 +74,13 @@ def describe(python: str, machine: Machine, folder: Path, env: Mapping[str, str]
 def install(
     wheels: Sequence[Path], python: Interpreter, machine: Machine, venv: Path, env: Mapping[str, str]
 ) -> str:
-    """Put wheels and their dependencies in a new environment, and return that environment's interpreter."""
-    files.remove_tree(venv)
-    made = machine.run([python.command, "-I", "-m", "venv", machine.path(venv)], cwd=venv.parent, env=env)
-    if made.code:
-        step = "On Debian and Ubuntu, install python3-venv."
-        raise NotReady(f"{python.command} cannot make a virtual environment. {step}\n{made.tail()}")
+    """Put wheels in an environment, and return its interpreter. A new one also gets their dependencies."""
+    again = ["--no-deps", "--force-reinstall"] if (venv / "pyvenv.cfg").exists() else []
+    if not again:
+        argv = [python.command, "-I", "-m", "venv", machine.path(venv)]
+        if (made := machine.run(argv, cwd=venv.parent, env=env)).code:
+            step = "On Debian and Ubuntu, install python3-venv."
+            raise NotReady(f"{python.command} cannot make a virtual environment. {step}\n{made.tail()}")
     inner = machine.path(venv / ("Scripts/python.exe" if python.platform.startswith("win") else "bin/python"))
     # Unpacking needs room, and the system's temp folder is often the smallest.
     env = {**env, **PIP_IN_PLACE, "TMPDIR": machine.path(venv)}
@@ -88,7 +89,7 @@ def install(
         argv = [inner, "-I", "-m", "pip", "install", "--no-compile", *arguments]
         return machine.run(argv, cwd=venv, env=env)
 
-    paths = [machine.path(wheel) for wheel in wheels]
+    paths = [*again, *map(machine.path, wheels)]
     ended = pip(*paths)
     if ended.code and tuple(python.version) < (3, 10) and not pip(MANYLINUX_PIP).code:
         ended = pip(*paths)  # The pip that came with an old Python lacks newer manylinux tags.

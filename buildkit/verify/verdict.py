@@ -16,7 +16,7 @@ from packaging.utils import parse_wheel_filename
 from buildkit.diagnosis import Situation, diagnose, finding
 from buildkit.diagnosis.trace import Trace, read_trace
 from buildkit.errors import BadInput, Finding
-from buildkit.standalone.companion import STAYS_OFF
+from buildkit.recorder import INCOMPLETE, STAYS_OFF
 from buildkit.standalone.probe import ADDITIONS, EXTRAS, NMS
 from buildkit.verify.extras import CheckedExtra
 from buildkit.verify.smoke import Interpreter, SmokeRun
@@ -27,6 +27,7 @@ from buildkit.wheel.index import parse_platform
 Verdict = Literal["traced", "unproven", "broken"]
 
 NOT_LOADED = ("windows-dll-missing", "libcupti-not-found")
+COMPANION_WARNINGS = {"companion-not-loaded": STAYS_OFF, "companion-incomplete": INCOMPLETE}
 OTHER_GPUS = {
     "rocm": "a ROCm build, which traces AMD GPUs without CUPTI; only CUDA builds are judged",
     "xpu": "an XPU build, which traces Intel GPUs without CUPTI; only CUDA builds are judged",
@@ -67,16 +68,16 @@ def judge_facts(target: str, facts: WheelFacts, situation: Situation) -> Result:
     """The verdict that the files alone allow."""
     library = PurePath(facts.library).name
     causes: dict[str, str] = {}
+    stale = "; the installed companion does not fit this build" if facts.companion == "stale" else ""
     if facts.accelerator == "none":
         causes["cpu-only-build"] = "torch/version.py names no CUDA, and there is no torch_cuda library"
-    if not facts.kineto and facts.accelerator not in OTHER_GPUS:
+    if not facts.kineto and facts.companion != "active" and facts.accelerator not in OTHER_GPUS:
         from buildkit.recipe.limits import first_torch  # A sound wheel's audit need not wait for recipes.
 
         if situation.release and situation.release < first_torch("with_kineto"):
             causes["torch-too-old"] = f"PyTorch {facts.version} is older than Kineto, which came with 1.8"
-        causes["kineto-not-built"] = f"{library} holds no Kineto"
+        causes["kineto-not-built"] = f"{library} holds no Kineto{stale}"
     elif facts.accelerator == "cuda" and facts.cupti == "none":
-        stale = "; the installed companion was made for another build" if facts.companion else ""
         causes["built-without-cupti"] = f"{library} holds Kineto, but none of its calls to CUPTI{stale}"
     same_step = f"The step for {next(iter(causes), '')} mends this too."
     findings = [
@@ -164,9 +165,12 @@ def judge_run(
     """
     known = [found for found in result.findings if found.cause not in NOT_LOADED]
     problems, traces = _problems(python, run)
-    if facts.companion == "active" and (off := re.search(f"{STAYS_OFF}: (.*). SmokeRun ", run.ended.output)):
-        known.append(finding("companion-not-loaded", off[1]))
-        problems.append(("companion-not-loaded", off[1]))
+    if run.gpu:  # Without one, the companion rightly stays off.
+        problems[:0] = [
+            (cause, warning[1])
+            for cause, start in COMPANION_WARNINGS.items()
+            if (warning := re.search(f"{start}: (.*)", run.ended.output))
+        ]
     kernels = len(next(iter(traces.values())).kernels) if traces and run.gpu else None
     own_kernels = {"torchvision": _nms_kernel(traces[NMS])} if NMS in traces else {}
     first = next(iter(run.traces.values()), None)
@@ -182,7 +186,8 @@ def judge_run(
         ),
     )
     if not problems and run.gpu:
-        reason = f"{kernels} kernels on {run.gpu}, with each of: {', '.join(run.traces)}"
+        how = " through the retrofit companion" if facts.companion == "active" else ""
+        reason = f"{kernels} kernels on {run.gpu}{how}, with each of: {', '.join(run.traces)}"
         return dataclasses.replace(result, verdict="traced", findings=(), reason=reason)
     if not problems and not known:
         result = without_gpu(dataclasses.replace(result, verdict="unproven", findings=()), python, situation)
@@ -261,8 +266,8 @@ def _lack(scenario: str, trace: Trace, gpu: bool) -> str | None:
 
 def _foreign_cupti(facts: WheelFacts, run: SmokeRun) -> str | None:
     """Evidence that the loader took a CUPTI other than the one that came with the install."""
-    if facts.provided_by in ("bundled", "dependency"):
+    if facts.provided_by in ("bundled", "dependency") and facts.companion != "active":
         for path in run.loaded:
-            if "cupti" in PurePath(path).name and not re.search(r"-packages[/\\]|/conda|_retrofit/", path):
+            if "cupti" in PurePath(path).name and not re.search(r"-packages[/\\]|/conda", path):
                 return f"{path} was loaded, though this PyTorch brings its own CUPTI"
     return None
