@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import tempfile
 import threading
 import time
 from collections import deque
@@ -15,7 +16,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, BinaryIO, Callable, Iterable, Iterator, Mapping, Sequence, cast
 
 import psutil
 
@@ -100,6 +101,26 @@ def run(
         finally:
             timer.cancel()
     return Completed(child.returncode, "\n".join(kept), stdout, expired.is_set())
+
+
+@contextmanager
+def reading(argv: Sequence[str]) -> Iterator[BinaryIO]:
+    """Give the block a command's standard output as a stream. If it fails, that is the error."""
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "start_new_session": True}
+    with tempfile.TemporaryFile() as messages, _start(
+        argv, None, os.environ, stderr=messages, **pipes
+    ) as child:
+        try:
+            yield cast(BinaryIO, child.stdout)
+        finally:
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(1)
+            if child.returncode is None:
+                _stop_tree(child.pid)
+            elif child.returncode:
+                messages.seek(0)
+                said = Completed(child.returncode, hide(messages.read(LONGEST_LINE).decode(errors="replace")))
+                raise NotReady(f"`{announcement(argv)[2:]}` ended with code {said.code}:\n{said.tail()}")
 
 
 def attach(argv: Sequence[str], *, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> int:
