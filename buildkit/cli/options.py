@@ -8,9 +8,9 @@ import yaml
 
 from buildkit.errors import BadInput
 from buildkit.recipe import Cell, Recipe, load_cells, load_recipe, recipe_names
+from buildkit.recipe.secrets import hide_setting as hide_setting
 from buildkit.record.replay import is_record, load_record
 from buildkit.system.files import user_path
-from buildkit.system.redaction import hide_all, remember
 
 HELP = {
     "recipe": "A recipe's name (see `recipes`) or file, or a wheel's .build.json to build it again.",
@@ -31,41 +31,22 @@ def help_for(*shared: str, **own: str) -> dict[str, str]:
 
 
 def recipe_from(name: str | None, settings: list[str] | None, source: str | None = None) -> Recipe:
+    """Load the recipe or the record that the flags name. Of a matrix, that is the first cell."""
     load = load_record if is_record(_named(name)) else load_recipe
-    recipe = load(_named(name), settings_from(settings), source=path_from(source, "--source"))
-    remember(recipe.resolved)
-    return recipe
+    return load(_named(name), settings or (), source=path_from(source, "--source"))
 
 
 def cells_from(name: str | None, settings: list[str] | None, source: str | None = None) -> list[Cell]:
-    """The builds that the flags name. Without a matrix that is one cell, with no name."""
+    """Load the builds that the flags name. Without a matrix that is one cell, with no name."""
     if is_record(_named(name)):
         return [Cell("", (), recipe_from(name, settings, source))]
-    cells = load_cells(_named(name), settings_from(settings), source=path_from(source, "--source"))
-    remember([cell.recipe.resolved for cell in cells])
-    return cells
+    return load_cells(_named(name), settings or (), source=path_from(source, "--source"))
 
 
 def _named(name: str | None) -> str:
     if not name:
         raise BadInput(f"Name a recipe with --recipe: {', '.join(recipe_names())}, or a file.")
     return name
-
-
-def settings_from(settings: list[str] | None) -> list[str]:
-    """Their secrets are learnt first, as the complaint about a setting may quote it."""
-    remember([_as_mapping(setting) for setting in settings or ()])
-    return settings or []
-
-
-def hide_setting(setting: str) -> str:
-    [value] = hide_all(_as_mapping(setting)).values()
-    return f"{setting.partition('=')[0]}={value}"
-
-
-def _as_mapping(setting: str) -> dict[str, str]:
-    key, _, value = setting.partition("=")
-    return {key.rpartition(".")[2]: value}
 
 
 def naming_words(name: str, settings: list[str] | None, source: str | None) -> list[str]:

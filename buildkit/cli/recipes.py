@@ -5,7 +5,7 @@ from __future__ import annotations
 from buildkit.cli.options import as_yaml, help_for, recipe_from
 from buildkit.cli.output import command, format_table
 from buildkit.recipe import load_recipe, recipe_names
-from buildkit.system.redaction import HIDDEN, hide_all
+from buildkit.system.redaction import HIDDEN
 
 HELP = help_for("recipe", "set", "json")
 
@@ -19,7 +19,7 @@ def recipes(recipe: str | None = None, set: list[str] | None = None, json: bool 
     """
     with command(json) as console:
         if recipe is not None or set:
-            resolved = console.document["recipe"] = hide_all(recipe_from(recipe, set).resolved)
+            resolved = console.document["recipe"] = recipe_from(recipe, set).resolved
             text = as_yaml(resolved)
             gap = f"# Each {HIDDEN} stands for a secret. Put it back before you use this as a recipe.\n"
             console.say(gap + text if HIDDEN in text else text)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Dict, Tuple
@@ -142,7 +143,10 @@ def _compose(content: bytes, name: str) -> Any:
         step = "Indent with spaces, not tabs" if "'\\t'" in str(error.problem) else "Correct the YAML there"
         if mark and "\xa0" in (mark.buffer or ""):
             step += "; the file holds no-break spaces, which YAML does not take for spaces"
-        raise BadInput(f"{name}:{mark.line + 1 if mark else 1}: {error.problem}. {step}.") from None
+        # A password that starts with *, & or ! is taken for one of these, so its name is not repeated.
+        problem, named = re.subn(r"(alias|anchor|handle) ['\"].*", r"\1", str(error.problem))
+        step = "Put quotes around a value that starts with *, & or !" if named else step
+        raise BadInput(f"{name}:{mark.line + 1 if mark else 1}: {problem}. {step}.") from None
     except yaml.reader.ReaderError as error:
         if error.encoding == "unicode":
             raise BadInput(f"{name} holds control characters. Save the recipe as UTF-8 text.") from None

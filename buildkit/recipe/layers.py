@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
+import re
 from pathlib import Path
 from typing import Any, Iterable, Mapping
 
@@ -23,6 +24,7 @@ from buildkit.recipe.document import (
 from buildkit.recipe.forms import LISTS, Form
 from buildkit.recipe.model import EXTRAS, RECIPE
 from buildkit.system.files import DATA
+from buildkit.system.redaction import hide
 
 FORMAT = "1"
 RECIPES = DATA / "recipes"
@@ -94,7 +96,8 @@ def read_setting(text: str) -> tuple[str, Any]:
     name, equals, raw = text.partition("=")
     name = name.strip()
     if not equals or not all(name.split(".")):
-        raise BadInput(f"--set takes KEY=VALUE, such as --set cuda.architectures=8.6, not '{text}'.")
+        start = hide(re.sub(r"(?s)([^\w.+]).+", r"\1...", text))  # The rest may be a secret.
+        raise BadInput(f"--set takes KEY=VALUE, such as --set cuda.architectures=8.6, not '{start}'.")
     origin = Position("--set", Path.cwd())
     if raw.startswith("[") and form_of(name).shape not in ("variables", "free"):
         return name, parse_document(raw.encode(errors="replace"), Position(f"--set {name}", origin.folder))

@@ -8,11 +8,11 @@ from dataclasses import replace
 from functools import lru_cache, reduce
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Hashable, Iterable, Mapping
 
 from buildkit.errors import BadInput
 from buildkit.host import driver
-from buildkit.recipe.document import Address, Data, Position, Written
+from buildkit.recipe.document import Data, Position, Written
 from buildkit.recipe.layers import data_layer, file_layers, locate, merge, read_setting, setting_layer
 from buildkit.recipe.make import listed_extras, make_recipe, require
 from buildkit.recipe.matrix import Combination, Matrix
@@ -21,7 +21,8 @@ from buildkit.recipe.native import ARCHITECTURES, NativeArchitectures
 from buildkit.recipe.pins import SourceHistory
 from buildkit.recipe.place import Place
 from buildkit.recipe.render import Renderer
-from buildkit.recipe.sandbox import Sandbox
+from buildkit.recipe.secrets import single_values, without_credentials
+from buildkit.recipe.variables import MANAGED, REQUIRED_OFF, REQUIRED_ON
 from buildkit.system.redaction import HIDDEN
 
 
@@ -52,9 +53,13 @@ def recipe_from_data(
     """
     origin = Position(f"the recorded recipe {name}", folder.absolute(), literal=True)
     loader = _Loader(name, origin.name, [data_layer(data, origin)], settings, source)
-    hidden = dict.fromkeys(_hidden_secrets(loader.history(loader.matrix.cells()[0])[-1], origin, ()))
+    hidden = [
+        ".".join(part for part in address if not part.isdigit())
+        for address, text in single_values(loader.history(loader.matrix.cells()[0])[-1])
+        if isinstance(text, Written) and text.origin is origin and HIDDEN in text and address[0] != "vars"
+    ]
     if hidden:
-        flags = " ".join(f"--set {'.'.join(address)}=VALUE" for address in hidden)
+        flags = " ".join(f"--set {key}=VALUE" for key in dict.fromkeys(hidden))
         raise BadInput(f"Secrets are hidden as {HIDDEN} in {origin.name}. Give them again with {flags}.")
     return loader.recipe()
 
@@ -64,15 +69,12 @@ def _from_file(name: str | Path, settings: Iterable[str], source: Path | None) -
     return _Loader(path.stem, str(path), file_layers(path), settings, source)
 
 
-def _hidden_secrets(value: Any, origin: Position, address: Address) -> Iterator[Address]:
-    if isinstance(value, dict):
-        for name, item in value.items():
-            yield from _hidden_secrets(item, origin, (*address, name))
-    elif isinstance(value, list):
-        if any(found for item in value for found in _hidden_secrets(item, origin, address)):
-            yield address
-    elif isinstance(value, Written) and value.origin is origin and HIDDEN in value:
-        yield address
+def _check_secrets(recipe: Recipe, root: Place, shown: Data) -> None:
+    if HIDDEN in shown.get("local_version", ""):
+        root.at("local_version").refuse("holds a secret, which would be in the name of the wheel. Change it")
+    for name in getattr(recipe, "secrets", ()):
+        if name in (*recipe.env, *MANAGED, *REQUIRED_ON, *REQUIRED_OFF):
+            root.at("secrets").refuse(f"lists {name}, which the recipe or the tool sets. Keep one of the two")
 
 
 class _Loader:
@@ -86,7 +88,6 @@ class _Loader:
         changes = [(key, setting_layer(key, value)) for key, value in given]
         whole = reduce(merge, (layer for _, layer in changes), self._files[-1])
         self.matrix = Matrix(whole, given, where)
-        self._sandbox = Sandbox(len(self.matrix))
         self._settings = [layer for key, layer in changes if key not in self.matrix]
 
     def cells(self) -> list[Cell]:
@@ -109,9 +110,8 @@ class _Loader:
             return recipe
         # Loaded again, the matrix adds the label itself.
         plain = recipe.local_version[: -len(label) or None]
-        return replace(
-            recipe, resolved={**recipe.resolved, "local_version": plain, "matrix": self.matrix.as_data()}
-        )
+        matrix = without_credentials({"matrix": self.matrix.as_data()})
+        return replace(recipe, resolved={**recipe.resolved, "local_version": plain, **matrix})
 
     def history(self, cell: Combination) -> list[Data]:
         """The merged recipe after each file, and then after the cell's and the user's settings as one."""
@@ -138,36 +138,37 @@ class _Loader:
             data = {**data, "local_version": Position("matrix", Path(), literal=True).mark(plain + label)}
         root, native = self._render(data)
         resolved = {str(key): dict(projects) if key == "projects" else root.at(key).value for key in data}
-        return make_recipe(self._name, root, resolved, native.origin)
+        recipe = make_recipe(self._name, root, resolved, native.origin)
+        shown = without_credentials(resolved, root.renderer.derived)
+        _check_secrets(recipe, root, shown)
+        return replace(recipe, resolved=shown)
 
     def _render(self, data: Data) -> tuple[Place, NativeArchitectures]:
-        root = Place(Renderer(data, self._sandbox), self._where)
+        root = Place(Renderer(data), self._where)
         native = root.renderer.finish[ARCHITECTURES] = NativeArchitectures(root, self._driver)
         return root, native
 
     def _root(self, data: Data) -> Place:
         return self._render(data)[0]
 
-    def _file_names(self, cells: list[Combination]) -> Sequence[Hashable]:
-        """What of each cell shows in its wheel's file name."""
-        keys = [
-            ("local_version",),
-            ("torch",),
-            ("platform", "os"),
-            ("platform", "machine"),
-            ("build", "optimize"),
-        ]
-        names: list[Hashable] = []
-        pythons = []
+    def _file_names(self, cells: list[Combination]) -> list[list[Hashable]]:
+        """Return, for each wheel of each cell, what its file name shows."""
+        keys = [("local_version",), ("platform", "os"), ("platform", "machine"), ("build", "optimize")]
+        rows = []
         for cell in cells:
             root = self._root(self.history(cell)[-1])
             try:
                 local, *others = (definition(*key).read(root.at(*key)) for key in keys)
+                wheels: list[tuple[str, str]] = [
+                    (name, root.at("projects", name, "version").text) for name in listed_extras(root)
+                ]
+                wheels.append(("torch", root.at("torch").text))
                 python = re.findall(r"python(3\.\d+)(?:\.exe)?$", root.at("python").text)
             except BadInput:  # It is refused when it is made, and does not stop a run of another cell.
-                local, others, python = "", [cell], ["any"]
+                local, others, wheels, python = "", [cell], [("torch", "")], ["any"]
             # Capitals and leading zeros are lost in a version.
-            names.append((*others, *(part.lower().lstrip("0") for part in local.split("."))))
-            pythons.append("".join(python))
+            shared = (*others, *(part.lower().lstrip("0") for part in local.split(".")))
+            rows.append((wheels, shared, "".join(python)))
         # A name such as python3 may turn out to be the same version as any other.
-        return list(zip(names, pythons)) if all(pythons) else names
+        known = all(python for *_, python in rows)
+        return [[(wheel, shared, known and python) for wheel in wheels] for wheels, shared, python in rows]

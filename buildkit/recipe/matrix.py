@@ -13,6 +13,7 @@ from buildkit.errors import BadInput
 from buildkit.recipe.document import Data, Written, size
 from buildkit.recipe.forms import split_words
 from buildkit.recipe.layers import form_of, setting_layer
+from buildkit.recipe.secrets import find_credentials
 from buildkit.system.files import digest
 
 MAX_CELLS = 64
@@ -41,7 +42,7 @@ Combination = Tuple[Choice, ...]
 
 class Matrix:
     def __init__(self, data: Data, settings: Sequence[tuple[str, Any]], recipe: str) -> None:
-        """A setting of an axis's key fixes that axis, to one of its values or to any other."""
+        """Settings of an axis's key choose its values, from the recipe's or beyond them."""
         self._axes = {str(key): _axis(key, values, recipe) for key, values in data.get("matrix", {}).items()}
         cells = math.prod(map(len, self._axes.values()))
         if cells > MAX_CELLS or len(self._axes) > MAX_AXES:
@@ -51,20 +52,14 @@ class Matrix:
             )
         if cells * size(data) > MAX_WORK:
             raise BadInput(f"{recipe}: matrix has {cells} cells, too many for so large a recipe. Split it.")
-        self._taken = dict(self._axes)
-        for key, value in dict(settings).items():
-            if key in self._axes:
-                fixed = _choice(key, value, "--set")
-                if fixed not in self._axes[key]:
-                    self._axes[key] = [*self._axes[key], fixed]
-                self._taken[key] = [choice for choice in self._axes[key] if choice == fixed]
+        self._taken = {}
+        for key, axis in self._axes.items():
+            chosen = [_choice(key, value, "--set") for name, value in settings if name == key]
+            axis += [choice for choice in dict.fromkeys(chosen) if choice not in axis]
+            self._taken[key] = [choice for choice in axis if choice in chosen or not chosen]
 
     def __contains__(self, key: str) -> bool:
         return key in self._axes
-
-    def __len__(self) -> int:
-        """The cells of the whole matrix, whichever of them this run takes."""
-        return math.prod(map(len, self._axes.values()))
 
     def cells(self) -> list[Combination]:
         return list(product(*self._taken.values()))
@@ -73,7 +68,7 @@ class Matrix:
         return {key: [json.loads(json.dumps(c.written)) for c in axis] for key, axis in self._taken.items()}
 
     def name(self, cell: Combination) -> str:
-        """Safe as a folder's name on any system."""
+        """Return a cell's name, which is safe for a folder on any system."""
         return "-".join(self._short(choice, _for_folder) for choice in cell)
 
     def label(self, cell: Combination, keys: Sequence[str]) -> str:
@@ -84,8 +79,10 @@ class Matrix:
             if c.key in keys
         )
 
-    def hidden_axes(self, file_names: Callable[[list[Combination]], Sequence[Hashable]]) -> list[str]:
-        """The axes that the wheel's file name does not show.
+    def hidden_axes(
+        self, file_names: Callable[[list[Combination]], Sequence[Sequence[Hashable]]]
+    ) -> list[str]:
+        """Return the axes that the wheels' file names do not show.
 
         The whole matrix decides this, so a cell has the same wheel name when it is built alone.
         """
@@ -95,8 +92,8 @@ class Matrix:
         names = dict(zip(cells, file_names(cells)))
 
         def distinct(keys: Sequence[str]) -> bool:
-            seen = {(name, *(c for c in cell if c.key in keys)) for cell, name in names.items()}
-            return len(seen) == len(names)
+            seen = [(name, *(c for c in cell if c.key in keys)) for cell in cells for name in names[cell]]
+            return len(set(seen)) == len(seen)
 
         hidden = [
             key
@@ -107,9 +104,15 @@ class Matrix:
         return hidden if distinct(hidden) else list(self._axes)
 
     def _short(self, choice: Choice, shorten: Callable[[str], str]) -> str:
-        """A value in few, safe characters, and with a hash if those could be another value's."""
+        """Spell a value in few, safe characters, with a hash if those could be another value's.
+
+        Where an axis holds a secret, its values are numbered.
+        """
+        axis = self._axes[choice.key]
+        if any(find_credentials(other.written, (choice.key,)) for other in axis):
+            return str(axis.index(choice) + 1)
         short = shorten(choice.text) or "none"
-        alike = [other for other in self._axes[choice.key] if (shorten(other.text) or "none") == short]
+        alike = [other for other in axis if (shorten(other.text) or "none") == short]
         if len(short) > LONGEST_VALUE or len(alike) > 1:
             return f"{short[: LONGEST_VALUE - 6]}{digest(choice.text)[:6]}"
         return short

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import suppress
+from dataclasses import replace
 from functools import reduce
+from pathlib import Path
 from typing import Callable, Sequence
 
 from buildkit.errors import BadInput
@@ -13,6 +16,7 @@ from buildkit.recipe.layers import merge
 from buildkit.recipe.model import SOURCE, SOURCES
 from buildkit.recipe.place import Place
 from buildkit.recipe.render import is_template
+from buildkit.system.redaction import HIDDEN, without_login
 
 
 class SourceHistory:
@@ -38,7 +42,17 @@ class SourceHistory:
         pin = "commit" if kind == "git" else "sha256"
         if pin in own and self._place(pin).written is not None:
             self._settle_pin(pin, [name for name in own if name != pin])
+        if "url" in own:
+            self._settle_path(kind)
         return self._data
+
+    def _settle_path(self, kind: str) -> None:
+        """Let a URL that is a path start from the file that holds it, as other paths do."""
+        place, url = self._place("url"), self._now("url")
+        if url and ":" not in url and (url.startswith((".", "~")) or os.path.exists(place.path())):
+            path = Path(os.path.abspath(place.path()))
+            origin = replace(place.written.origin, literal=True)
+            self._data = self._with("url", origin.mark(str(path) if kind == "git" else path.as_uri()))
 
     def _settle_reference(self) -> None:
         if self._now("tag") and self._now("branch"):
@@ -54,7 +68,7 @@ class SourceHistory:
         meant = self._as_pinned(pin, layer)
         named = [name for name in location if self._layer(name) > layer and self._now(name)]
         # The same location, written again, changes nothing; but where there is no pin, it is the user's own.
-        changed = [name for name in named if not value or self._text(meant, name) != self._now(name)]
+        changed = [name for name in named if not value or not self._stays(meant, name)]
         if changed and pin == "commit":
             self._data = self._with(pin, None)
         elif changed:
@@ -63,7 +77,11 @@ class SourceHistory:
             # A template moves a location too, when a later layer changes a value that it names.
             for name in location:
                 now = self._now(name)
-                if (now or (now == "" and name == "file")) and self._text(meant, name) not in (None, now):
+                if (
+                    (now or (now == "" and name == "file"))
+                    and self._text(meant, name) is not None
+                    and not self._stays(meant, name)
+                ):
                     self._refuse_stale(pin, name)
         elif (
             value == ""
@@ -72,6 +90,14 @@ class SourceHistory:
             and not self._now("branch")
         ):
             self._refuse_unpinned()
+
+    def _stays(self, meant: Data, name: str) -> bool:
+        """Say whether a part of the location is as the pin's writer meant it, whatever login it has now."""
+        old, now = self._text(meant, name), self._now(name)
+        if old is None or now is None:
+            return False
+        same = without_login(old) == without_login(now) and old.partition("?")[2] == now.partition("?")[2]
+        return same or HIDDEN in old  # A record asks for that value again.
 
     def _layer_of_pin(self, pin: str, value: str | None) -> int:
         """The layer that wrote the pin, or that filled the row of a table from which a template takes it."""

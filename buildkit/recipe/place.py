@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
@@ -10,6 +11,9 @@ from typing import Any, NoReturn
 from buildkit.errors import BadInput
 from buildkit.recipe.document import Address, Written, lookup
 from buildkit.recipe.render import Renderer
+from buildkit.system.redaction import HIDDEN, replace_values
+
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,9 @@ class Place:
         return path
 
     def refuse(self, problem: str) -> NoReturn:
+        """Raise an error about this value. If it holds a secret, what `problem` quotes is hidden."""
+        if secrets := self.renderer.secrets(self.address):
+            problem = replace_values(_QUOTED.sub(HIDDEN, problem, 1), (one[:200] for one in secrets))
         written = self.written[-1] if self.written and isinstance(self.written, list) else self.written
         where = written.origin.name if isinstance(written, Written) else self.recipe
         raise BadInput(f"{where}: {self.key} {problem}.")

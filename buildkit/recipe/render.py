@@ -2,11 +2,29 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any, Callable
+
+from jinja2 import StrictUndefined, Template, meta
+from jinja2.sandbox import SandboxedEnvironment
+from packaging.specifiers import SpecifierSet
 
 from buildkit.errors import BadInput
 from buildkit.recipe.document import Address, Data, Written, lookup
-from buildkit.recipe.sandbox import Sandbox
+from buildkit.recipe.secrets import find_credentials, single_values
+from buildkit.system.redaction import credentials, replace_values
+
+MAX_LENGTH = 100_000
+_JINJA = SandboxedEnvironment(undefined=StrictUndefined, keep_trailing_newline=True)
+_JINJA.globals.clear()
+_JINJA.tests["version"] = lambda value, wanted: SpecifierSet(wanted).contains(str(value), True)
+
+
+@lru_cache(maxsize=None)
+def _compile(source: str) -> tuple[Template, list[str]]:
+    """Return a template, and the names that it uses."""
+    tree = _JINJA.parse(source)
+    return _JINJA.from_string(tree), sorted(meta.find_undeclared_variables(tree))
 
 
 def is_template(value: object) -> bool:
@@ -34,19 +52,26 @@ class _Section:
 class Renderer:
     """Renders each value when it is first asked for. What a template yields is never rendered again."""
 
-    def __init__(self, data: Data, sandbox: Sandbox) -> None:
+    def __init__(self, data: Data) -> None:
         self.data = data
         #: A last step for a rendered value, taken before anything else sees that value.
         self.finish: dict[Address, Callable[[Any], Any]] = {}
         #: The values that templates have asked for so far.
         self.named: set[Address] = set()
-        self._sandbox = sandbox
+        #: The secrets that each template has read or, once it is rendered, what it has made of them.
+        self.derived: dict[Address, set[str]] = {}
         self._done: dict[Address, str] = {}
         self._active: list[Address] = []
 
     def value(self, address: Address) -> Any:
-        """Plain data, or None where the recipe has nothing."""
+        """Return plain data, or None where the recipe has nothing."""
         return self._whole(lookup(self.data, address), address)
+
+    def secrets(self, address: Address) -> set[str]:
+        """Return the credentials at an address or under it, as far as it has been rendered."""
+        written = lookup(self.data, address)
+        derived = [self.derived.get(place, ()) for place, _ in single_values(written, address)]
+        return set().union(*derived, *find_credentials(written, address).values())
 
     def _whole(self, value: Any, address: Address) -> Any:
         if isinstance(value, dict):
@@ -62,7 +87,11 @@ class Renderer:
         if isinstance(value, dict):
             return _Section(value, lambda name: self._lazy((*address, name)))
         self.named.add(address)
-        return self._whole(value, address)
+        value = self._whole(value, address)
+        for place, text in single_values(value, address):
+            whole = credentials(text, ".".join(place)) & {text} if place[0] != "secrets" else set()
+            self.derived.setdefault(self._active[-1], set()).update(whole, self.derived.get(place, ()))
+        return value
 
     def _text(self, template: Written, address: Address) -> str:
         if address in self._done:
@@ -74,12 +103,21 @@ class Renderer:
             raise BadInput(f"{where} depends on itself ({circle}). Give one of these a plain value.")
         self._active.append(address)
         try:
-            self._done[address] = self._sandbox.render(template, self.data, lambda name: self._lazy((name,)))
+            compiled, names = _compile(str(template))
+            text = compiled.render({name: self._lazy((name,)) for name in names if name in self.data})
+            if len(text) > MAX_LENGTH:
+                raise ValueError(f"it makes a value of over {MAX_LENGTH} characters")
         except BadInput:
             raise
         except Exception as error:  # A template can raise anything that an expression can.
-            problem = str(error).replace(f"'{__name__}._Section object'", "that section")
-            raise BadInput(f"{where} cannot be rendered: {problem[:300]}. Correct the template.") from None
+            problem = str(error).replace(f"'{__name__}._Section object'", "that section")[:300]
+            if self.secrets(address):
+                problem = "it holds a secret, so the cause is not shown; declare that under `secrets`"
+            raise BadInput(f"{where} cannot be rendered: {problem}. Correct the template.") from None
         finally:
             self._active.pop()
-        return self._done[address]
+        read = self.derived.get(address)
+        if read and replace_values(text, read) == text:  # It is respelt, so all of the value is a secret.
+            self.derived[address] = credentials(text, "secret")
+        self._done[address] = text
+        return text

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, Callable, Iterator
 
 from buildkit.errors import BadInput, NotReady
+from buildkit.system.marks import mark
 from buildkit.system.process import current_mark
 
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -79,7 +80,7 @@ def digest(value: object) -> str:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write; it takes the final name only when the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    mark(path).parent.mkdir(parents=True, exist_ok=True)
     unique = uuid.uuid4().hex[:8]  # Two builds may share a folder.
     partial = path.with_name(f".{path.name}.{_writer()}{unique}.partial")
     try:

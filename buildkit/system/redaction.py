@@ -1,88 +1,142 @@
-"""Hides secrets by their values. Whatever the tool prints, logs or records passes through `hide`."""
+"""Hides secrets: those that a recipe declares, and credentials that were typed into a recipe or a URL.
+
+Text for people passes through `hide`. Data that a program reads back passes through `hide_all`, which leaves
+names, commits and paths as they are. Nothing here guesses at the caller's environment.
+"""
 
 from __future__ import annotations
 
 import os
 import re
+import shlex
 from functools import lru_cache
-from typing import Any, Iterator, Mapping
+from typing import Any, Iterable, Iterator, Mapping, Sequence
 from urllib.parse import quote, unquote
 
+from buildkit.errors import NotReady
+
 HIDDEN = "****"
-#: A shorter value is hidden only under its own name: it is likely a switch, and would garble other text.
+#: A shorter value is hidden only where it stands as a word.
 SHORTEST = 6
 #: A user name or a query's value of this length is taken for a token.
 SHORTEST_TOKEN = 16
 _SECRET_NAME = re.compile(
-    r"TOKEN(?!IZ)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|APIKEY|_PWD$"
-    r"|(\b|_)(KEY|AUTH|AUTHORIZATION|PASS|PAT|SIG|SIGNATURE)(\b|_)",
+    r"TOKEN(?!IZ)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|APIKEY|ACCESSKEY|COOKIE|_PWD$"
+    r"|(\b|(?<!GIT_CONFIG)_)(KEY|AUTH|AUTHORIZATION|PASS|PAT|SIG|SIGNATURE)(\b|_)",
     re.IGNORECASE,
 )
 _SWITCH = re.compile(r"\d?|on|off|true|false|yes|no", re.IGNORECASE)
 # A password may hold a slash; `host:80/a@b` is no login. Outside http, a user with no password is no secret.
 _LOGIN = re.compile(r"(?:(?<=http://)|(?<=https://))[^\s/]*(?=@)|(?<=://)[^\s/:@]*:(?!\d+/)[^\s@]*(?=@)")
 _QUERY = re.compile(r"(://[^\s?#]{0,2000})\?([^\s#'\"<>]*[^\s#'\"<>:,.)])")
-#: Under these keys a record holds whole files, which must come back unchanged unless they hold a secret.
-_FILES = ("text", "dockerfile")
+#: The tokens that well-known services issue, and that of an HTTP header.
+_TOKEN = re.compile(
+    r"\b(?:gh[pousr]_|github_pat_|gl[a-z]{2,4}-|xox[a-z]-|pypi-Ag|nvapi-|sk-|dckr_pat_|AIza|eyJ)[\w.-]{16,}"
+    r"|\b(?:hf_|npm_|AKIA|ASIA)[A-Za-z0-9]{16,}|(?<=\b[Bb]earer )(?![a-z]+\b(?![-.]))[\w.~+/=-]{4,}"
+)
+#: `NAME=value`, `Name: value` or `--name value`, in a command or a header.
+_ASSIGNMENT = re.compile(
+    r"""(?<![\w.-])(?=([\w.-]{1,80})(?::[A-Z]+)?(?:["']?(?:=|: +)|(?<=\w)( +)(?!-))"""
+    r"""(?i:basic |bearer |token )?(?:"([^"]+)"|'([^']+)'|([^\s"']+)))"""
+)
+#: Programs that take a password after an option whose name does not say so.
+_PASSWORD_OPTION = re.compile(
+    r"""(?:(?<!\S)(?:-u ?|--(?:proxy-)?user[ =])["']?[^\s:]+:(?!\d+(?!\S))"""
+    r"""|\b(?:login|sshpass|twine|mysql\w*|unzip|7z)\b[^;&|]{0,200}? -[pP] ?)("[^"]+"|'[^']+'|\S+)"""
+)
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*KEY-----\s*([^-]+)")
+#: In data, the keys of whole files, and those of text for people.
+_FILES, _PROSE = ("text", "dockerfile"), ("message", "evidence", "fix", "reason")
 _known: set[str] = set()
-_named: set[tuple[str, str]] = set()
 
 
-def remember(data: object) -> None:
-    """Learn the secrets in JSON-like data: values under telling names, and those inside URLs."""
-    secrets = set(_secrets(data, "", False))
-    _named.update(secrets)
-    found = {value for _, value in secrets if len(value) >= SHORTEST and HIDDEN not in value}
-    if found - _known:
-        _known.update(found)
-        _pattern.cache_clear()
+def declared(names: Iterable[str]) -> dict[str, str]:
+    """Return the caller's value of each of a recipe's `secrets`, and hide them from now on."""
+    values = {name: os.environ.get(name, "") for name in names}
+    for name in (name for name, value in values.items() if not value):
+        raise NotReady(f"The secret {name} is not set. Export it, or take it out of `secrets`.")
+    learn(values.values())
+    return values
 
 
-def hide(text: str, *, every_query: bool = True) -> str:
-    """The text with a mark in place of each known secret, and of each URL's login and query."""
+def credentials(text: str, name: str = "") -> set[str]:
+    """Return the credentials in a text that a user has typed, perhaps as the value of `name`."""
+    found = {*_in_urls(text), *_TOKEN.findall(text), *_PRIVATE_KEY.findall(text)}
+    found.update(value.strip("\"'") for value in _PASSWORD_OPTION.findall(text))
+    for key, spaced, *value in _ASSIGNMENT.findall(text):
+        assigned = (key.startswith("-") or not spaced) and not "".join(value).startswith(("$", "="))
+        if assigned and _SECRET_NAME.search(key):
+            found.add("".join(value))
+    found.update([text] if _SECRET_NAME.search(name) else [])
+    # The name of a file or a socket that holds a secret is none itself.
+    found = {one for one in found if not (os.path.isabs(one) and os.path.exists(one))}
+    return {one for one in found if not _SWITCH.fullmatch(one) and HIDDEN not in one}
 
-    def query(url: re.Match[str]) -> str:
-        return f"{url[1]}?{HIDDEN}" if every_query or _SECRET_NAME.search(url[2]) else url[0]
 
-    pattern = _pattern()
-    if "://" in text:
-        text = _QUERY.sub(query, _LOGIN.sub(HIDDEN, text))
-    return pattern.sub(HIDDEN, text) if pattern else text
+def remember(settings: Mapping[str, Any]) -> None:
+    """Hide the credentials in these named values from now on."""
+    learn(one for name, text in settings.items() if isinstance(text, str) for one in credentials(text, name))
+
+
+def learn(values: Iterable[str]) -> None:
+    """Hide these values from now on, also a line at a time and as a URL spells them."""
+    for value in values:
+        lines = [line.strip() for line in value.splitlines() if len(line.strip()) >= SHORTEST]
+        forms = [value, *lines, *(quote(line, safe="", errors="replace") for line in lines)]
+        _known.update(form for form in forms if not _SWITCH.fullmatch(form.strip()))
+
+
+def hide(text: str) -> str:
+    """Return a text for people, with a mark in place of each known secret, token, URL login and query."""
+    return replace_values(_TOKEN.sub(HIDDEN, _hide_urls(text)), _known)
+
+
+def shown_command(argv: Sequence[str]) -> str:
+    """Return a command as a log shows it. Its words are hidden first, as quoting would change a secret."""
+    return shlex.join(map(hide, argv))
+
+
+def hide_each(data: Any) -> Any:
+    """Return JSON data that is only for people, with `hide` applied to each text."""
+    if isinstance(data, Mapping):
+        return {key: hide_each(item) for key, item in data.items()}
+    if isinstance(data, (list, tuple)):
+        return [hide_each(item) for item in data]
+    return hide(data) if isinstance(data, str) else data
 
 
 def hide_all(data: Any, name: str = "") -> Any:
-    """`hide` for each text in JSON data. It must come before any escaping or quoting."""
-    if isinstance(data, Mapping):
-        return {key: hide_all(item, str(key)) for key, item in data.items()}
+    """Return JSON data without its credentials. Names, versions, commits and paths never change."""
+    if isinstance(data, Mapping):  # A resolved recipe has been hidden when it was loaded.
+        return {key: item if key == "recipe" else hide_all(item, str(key)) for key, item in data.items()}
     if isinstance(data, (list, tuple)):
         return [hide_all(item, name) for item in data]
-    if isinstance(data, str):
-        return HIDDEN if data and (name, data) in _named else hide(data, every_query=name not in _FILES)
-    return data
+    if not isinstance(data, str):
+        return data
+    if name in _FILES:  # It must still apply, so a harmless query and a secret that is a plain word stay.
+        data = _QUERY.sub(lambda url: _hide_urls(url[0]) if _SECRET_NAME.search(url[2]) else url[0], data)
+        return replace_values(_TOKEN.sub(HIDDEN, _LOGIN.sub(HIDDEN, data)), filter(is_distinctive, _known))
+    return hide(data) if name in _PROSE else _hide_urls(data)
+
+
+def is_distinctive(value: str) -> bool:
+    """Say whether a secret is unlikely to occur anywhere by chance, as `nvidia` or `1234` would."""
+    return len(value) >= (12 if re.fullmatch(r"[a-z]+|[A-Z]+|[\d.]+", value) else SHORTEST)
+
+
+def replace_values(text: str, values: Iterable[str]) -> str:
+    """Return a text with a mark in place of each of these values."""
+    wanted = frozenset(values)
+    return _pattern(wanted).sub(HIDDEN, text) if wanted else text
 
 
 def without_login(url: str) -> str:
-    """A URL that is safe to store."""
+    """Return a URL that is safe to store, and still names the same thing."""
     return _QUERY.sub(r"\1", _LOGIN.sub("", url).replace("://@", "://"))
 
 
-def _secrets(data: object, name: str, telling: bool) -> Iterator[tuple[str, str]]:
-    """Each with its name. `telling` says that this name, or one above it, is that of a secret."""
-    if isinstance(data, Mapping):
-        for key, item in data.items():
-            tells = bool(_SECRET_NAME.search(str(key))) and not str(key).startswith("GIT_CONFIG_KEY")
-            yield from _secrets(item, str(key), telling or tells)
-    elif isinstance(data, (list, tuple)):
-        for item in data:
-            yield from _secrets(item, name, telling)
-    elif isinstance(data, str):
-        values = list(_in_urls(data))
-        # The name of a file or a socket that holds a secret is none itself.
-        if telling and not _SWITCH.fullmatch(data) and not (os.path.isabs(data) and os.path.exists(data)):
-            values.append(data)
-            for line in map(str.strip, data.splitlines()):  # Output is read a line at a time.
-                values += [line, quote(line, safe="", errors="replace")]
-        yield from ((name, value) for value in values)
+def _hide_urls(text: str) -> str:
+    return _QUERY.sub(rf"\1?{HIDDEN}", _LOGIN.sub(HIDDEN, text)) if "://" in text else text
 
 
 def _in_urls(text: str) -> Iterator[str]:
@@ -93,14 +147,12 @@ def _in_urls(text: str) -> Iterator[str]:
         yield from (value for value in re.findall(r"=([^&]+)", query) if len(value) >= SHORTEST_TOKEN)
 
 
-@lru_cache(maxsize=1)
-def _pattern() -> re.Pattern[str] | None:
-    """It also matches a secret whose punctuation a program has escaped with backslashes."""
-    forms = (
-        "".join(letter if letter.isalnum() else rf"\\?{re.escape(letter)}" for letter in value)
-        for value in sorted(_known, key=len, reverse=True)
-    )
-    return re.compile("|".join(forms)) if _known else None
+@lru_cache(maxsize=8)
+def _pattern(values: frozenset[str]) -> re.Pattern[str]:
+    """Match any of the values, even where a program has escaped its punctuation with backslashes."""
 
+    def form(value: str) -> str:
+        letters = "".join(letter if letter.isalnum() else rf"\\?{re.escape(letter)}" for letter in value)
+        return letters if len(value) >= SHORTEST else rf"(?<![^\W_]){letters}(?![^\W_])"
 
-remember(os.environ)
+    return re.compile("|".join(map(form, sorted(values, key=len, reverse=True))))

@@ -34,6 +34,22 @@ def test_cells_are_the_product_of_the_axes(save):
     assert "matrix" not in cells[2].recipe.resolved
 
 
+def test_matrix_two_sets(save):
+    path = save(HEAD + "matrix: {cuda.architectures: [6.2, 7.2, 8.7]}")
+    cells = load_cells(path, [f"cuda.architectures={one}" for one in ("8.7", "6.2", "8.7")])
+    assert [cell.name for cell in cells] == ["6.2", "8.7"]
+
+
+def test_matrix_same_wheel_name(save):
+    path = save(HEAD + "extras: [torchvision]\nmatrix: {torch: [2.1.1, 2.1.2]}")
+    assert [cell.recipe.local_version for cell in load_cells(path)] == ["cu114", "cu114"]
+    one = ["projects.torchvision.version=0.16.2", f"projects.torchvision.source.sha256={'a' * 64}"]
+    assert [cell.recipe.local_version for cell in load_cells(path, one)] == [
+        "cu114.torch211",
+        "cu114.torch212",
+    ]
+
+
 def test_no_matrix_is_one_cell_with_no_name(save):
     assert load_cells("jetson-agx") == [Cell("", (), load_recipe("jetson-agx"))]
     assert summary(load_cells(save(FLEET), ["matrix="])) == {"": "2.1.2+cu114"}
@@ -43,7 +59,7 @@ def test_no_matrix_is_one_cell_with_no_name(save):
     ("changes", "names"),
     [
         (["torch=2.1.2"], ["7.2-2.1.2", "8.7-2.1.2"]),
-        (["cuda.architectures=[8.7]", "torch=2.1.2", "torch=2.0.1"], ["8.7-2.0.1"]),
+        (["cuda.architectures=[8.7]", "torch=2.1.2", "torch=2.0.1"], ["8.7-2.0.1", "8.7-2.1.2"]),
         (["cuda.architectures=7.2;8.7+PTX", "torch=2.1.0"], ["7.2_8.7_ptx-2.1.0"]),
         (["matrix.torch="], ["7.2", "8.7"]),
         (["matrix.cuda.architectures=[5.3]", "matrix.torch+=2.1.0"], ["5.3-2.0.1", "5.3-2.1.2", "5.3-2.1.0"]),

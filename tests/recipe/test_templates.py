@@ -1,4 +1,4 @@
-"""Templates do what people write, and can neither run for long nor fill the memory."""
+"""Templates do what people write, within Jinja's sandbox."""
 
 import pytest
 import yaml
@@ -50,47 +50,11 @@ def test_what_people_write(load, template, result):
 
 @pytest.mark.parametrize(
     "template",
-    [
-        "{% for a in vars.long %}" * 4 + "{% endfor %}" * 4,
-        "{% for a in 'abcdefghij' %}" * 12 + "{% endfor %}" * 12,
-        "{% for a in [[], [], [], [], [], [], [], []] %}" * 12 + "{% endfor %}" * 12,
-        "{% for a in vars.list recursive %}{{ loop(vars.list) if loop.depth < 40 }}{% endfor %}",
-        "{% macro f(n) %}{{ f(n - 1) ~ f(n - 1) if n }}{% endmacro %}{{ f(40) }}",
-        "{% set a = [1] %}{% for b in a %}{% set _ = a.append(1) %}{% endfor %}",
-        "{% set a = [] %}{% set _ = a.append(a) %}{{ a }}",
-        "{% set a = 'x' %}" + "{% set a = a ~ a %}" * 40,
-        "{% set a = [] %}" + "{% set a = [a, a] %}" * 40 + "{{ a }}",
-        "{% set a = 99 %}" + "{% set a = a * a %}" * 40,
-        "{{ 9 ** 99999999 }}",
-        "{{ torch * 9999999999 }}",
-        "{{ 'x' | center(800000000) }}",
-        "{{ 'x' | center(width=800000000) | length }}",
-        "{{ ['x'] | map('center', 800000000) | list }}",
-        "{% filter indent(800000000, true) %}x{% endfilter %}",
-        "{{ torch.zfill(800000000) }}",
-        "{{ (torch | attr('ljust'))(800000000) }}",
-        "{{ [1] | batch(800000000, 0) | list }}",
-        "{{ [1] | tojson(800000000) }}",
-        "{{ 1.5 | round(800000000, 'ceil') }}",
-        "{{ '%800000000s' % 1 }}",
-        "{{ '%*s' | format(800000000, 1) }}",
-        "{{ '%((a)).800000000f' % {'(a)': 1} }}",
-        "{{ '%800000000s' is odd }}",
-        "{{ '{:800000000}'.format(1) }}",
-        "{{ '{:{}}'.format(1, '800000000') }}",
-        "{{ '%800000000d'.encode() % 1 }}",
-        "{{ vars.long | replace('x', vars.long) | replace('x', vars.long) }}",
-        "{{ vars.long.join(vars.long).join(vars.long) }}",
-        "{{ vars.long.translate({120: vars.long}) }}",
-        "{{ '\"'" + " | tojson" * 30 + " }}",
-        "{{ torch }}" * 50_000,
-        "{{ " + "(" * 1000 + "1" + ")" * 1000 + " }}",
-    ],
-    ids=lambda template: template[:50],
+    ["{{ torch.__class__.__mro__ }}", "{{ torch * 99999 }}", "{{ " + "(" * 1000 + "1" + ")" * 1000 + " }}"],
+    ids=lambda template: template[:30],
 )
-def test_what_would_not_end_or_fill_the_memory(load, template):
-    limits = "too much time|over 100000 characters|neither powers|width in a format|unsafe|recursion"
-    with pytest.raises(BadInput, match=rf"vars\.a cannot be rendered: .*({limits})"):
+def test_what_is_refused(load, template):
+    with pytest.raises(BadInput, match=r"vars\.a cannot be rendered: .*(over 100000|unsafe|recursion)"):
         load(with_template(template))
 
 
@@ -98,11 +62,6 @@ def test_values_that_double_each_other(load):
     chain = {f"v{n}": f"{{{{ vars.v{n + 1} }}}}" * 2 for n in range(40)}
     with pytest.raises(BadInput, match="cannot be rendered"):
         load(with_template("", **chain, v40="x"))
-
-
-def test_the_limit_is_for_all_templates_together(load):
-    with pytest.raises(BadInput, match="too much time or memory"):
-        load(with_template("", **{f"v{n}": "{{ vars.long }}" * 30 for n in range(30)}))
 
 
 def test_the_limit_of_values_is_for_all_files_and_cells_together(save):
