@@ -10,7 +10,6 @@ from buildkit.cli.options import (
     as_yaml,
     cells_from,
     help_for,
-    hide_setting,
     jobs_from,
     naming_words,
     path_from,
@@ -24,6 +23,7 @@ from buildkit.pytorch import pipeline
 from buildkit.pytorch.matrix import Attempt, cell_folders
 from buildkit.pytorch.preview import preview
 from buildkit.recipe import Cell
+from buildkit.recipe.secrets import hide_setting
 from buildkit.system.redaction import HIDDEN
 from buildkit.workdir.workspace import Busy
 
@@ -63,8 +63,8 @@ def build(
     """
 
     def shell_for(cell: Cell) -> str:
-        given = {setting.partition("=")[0] for setting in set or ()}
-        settings = [*(set or ()), *(one for one in cell.settings if one.partition("=")[0] not in given)]
+        axes = [setting.partition("=")[0] for setting in cell.settings]
+        settings = [*(one for one in set or () if one.partition("=")[0].strip() not in axes), *cell.settings]
         flags = {"source": source, "workdir": workdir, "jobs": jobs}
         return shell_command(settings, recipe=recipe, container=container, offline=offline, **flags)
 

@@ -15,7 +15,7 @@ from buildkit.recipe import Recipe
 from buildkit.recipe.limits import known_problems
 from buildkit.source.patches import read_patches
 from buildkit.system.jsondata import to_data
-from buildkit.system.redaction import hide_all, remember
+from buildkit.system.redaction import hide_all, hide_each
 from buildkit.toolchain.cupti import Cupti
 from buildkit.toolchain.resolve import Toolchain
 from buildkit.toolchain.survey import Program, Python
@@ -23,7 +23,6 @@ from buildkit.toolchain.survey import Program, Python
 
 def preview(recipe: Recipe, workspace: Folders, container: bool) -> dict[str, Any]:
     """What only `check` can find out stands in <angle brackets>."""
-    remember(recipe.resolved)
     container = recipe.in_container(container)
     if container and not recipe.container:
         raise BadInput(f"{recipe.name} has no `container` section. Leave out --container.")
@@ -53,7 +52,7 @@ def preview(recipe: Recipe, workspace: Folders, container: bool) -> dict[str, An
             "dockerfile": str(image.dockerfile),
             "base": image.base_tag,
             "packages": " ".join(image.packages),
-            **({"commands": image.commands} if image.commands else {}),
+            **({"commands": hide_each(image.commands)} if image.commands else {}),
             **({"clean_image": clean_image(recipe).tag} if recipe.wheel.portable else {}),
             **({"native_compilers_on_x86_64": " ".join(native.packages)} if native else {}),
         },
@@ -63,9 +62,9 @@ def preview(recipe: Recipe, workspace: Folders, container: bool) -> dict[str, An
         ],
         "skipped_patches": {p.path.name: p.skipped for p in patches if p.skipped},
         "requirements": build.to_install,
-        "environment": dict(sorted(plan.env.items())),
-        "cmake_presets": plan.handover.splitlines(),
-        "commands": [*build.prepare, build.configure, build.compile, build.wheel],
+        "environment": hide_each(dict(sorted(plan.env.items()))),
+        "cmake_presets": hide_each(plan.handover.splitlines()),
+        "commands": hide_each([*build.prepare, build.configure, build.compile, build.wheel]),
         "portable": recipe.wheel.portable,
         "extras": {extra.name: extra.version for extra in recipe.extras},
         **({"not_pinned": recipe.pins.not_pinned} if recipe.pins else {}),

@@ -21,7 +21,7 @@ from typing import Any, BinaryIO, Callable, Iterable, Iterator, Mapping, Sequenc
 import psutil
 
 from buildkit.errors import NotReady
-from buildkit.system.redaction import hide, hide_all
+from buildkit.system.redaction import hide
 
 OnLine = Callable[[str], None]
 KEPT_LINES = 400
@@ -59,7 +59,10 @@ def run(
     timeout: float | None = None,
     capture_stdout: bool = False,
 ) -> Completed:
-    """Run a command to its end. An exception, from `on_line` or Ctrl-C, stops it with all that it started."""
+    """Run a command to its end. An exception, from `on_line` or Ctrl-C, stops it with all that it started.
+
+    `on_line` gets each line as it was printed, so whoever shows or stores it must hide secrets.
+    """
     if _watchers and not on_line:
         on_line = _watchers[-1]
         on_line(announcement(argv))
@@ -89,7 +92,7 @@ def run(
             if timeout:
                 timer.start()
             while raw := messages.readline(LONGEST_LINE):
-                line = _CONTROLS.sub("\ufffd", hide(raw.decode(errors="replace").rstrip("\r\n")))
+                line = _CONTROLS.sub("\ufffd", raw.decode(errors="replace").rstrip("\r\n"))
                 kept.append(line)
                 if on_line:
                     on_line(line)
@@ -100,7 +103,7 @@ def run(
             raise
         finally:
             timer.cancel()
-    return Completed(child.returncode, "\n".join(kept), stdout, expired.is_set())
+    return Completed(child.returncode, hide("\n".join(kept)), stdout, expired.is_set())
 
 
 @contextmanager
@@ -148,7 +151,7 @@ def _start(
 
 def announcement(argv: Sequence[str]) -> str:
     """A command as a log shows it. Of a script among its words, that is the first line."""
-    words = (word.partition("\n")[0] + "..." if "\n" in word else word for word in hide_all(argv))
+    words = (word.partition("\n")[0] + "..." if "\n" in word else word for word in map(hide, argv))
     return f"$ {shlex.join(words)}"
 
 
