@@ -12,6 +12,7 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from buildkit import recorder
 from buildkit.diagnosis.data import load
 from buildkit.diagnosis.situation import Situation
 from buildkit.diagnosis.steps import fill
@@ -47,6 +48,8 @@ def _possible_machines(situation: Situation) -> dict[str, Situation]:
 
 
 def _applying(names: Sequence[str], situation: Situation) -> Iterator[str]:
+    if situation.platform == "jetson":  # Few boards run an official wheel, and their users seldom know it.
+        names = sorted(names, key=lambda name: name != "official-wheel")
     return (text for name in names if name in ROUTES and (text := ROUTES[name](situation)))
 
 
@@ -71,17 +74,29 @@ def _text(name: str, **values: str | None) -> str:
 def _official_wheel(situation: Situation) -> str | None:
     official = load("routes")["official"]
     first = official["first"].get(f"{situation.system} {situation.machine}")
-    if not first or situation.platform == "jetson":
+    if situation.platform == "jetson":  # Only the newest JetPacks run them, each with its own CUDA.
+        jetpack = load("routes")["jetpacks"].get(situation.l4t, {})
+        if not (first := jetpack.get("official")):
+            return None
+        situation = replace(situation, cuda=jetpack["cuda"][0], python=situation.python or jetpack["python"])
+        if not (situation.interpreter or situation.environment):
+            situation = replace(situation, environment="system")
+    if not first:
         return None
+    if command := _conda_package(situation):
+        return command
     python = situation.python
     choice = _nearest_wheel(situation, first, python) if python else None
-    if choice and situation.environment == "system":
+    if choice and situation.conda_prefix:
+        install, why = "conda", "pip must not replace what conda installed"
+        choice = _nearest_wheel(situation, first, official["new_python"])
+    elif choice and situation.environment == "system":
         install, why = "venv", "The system's own Python is not for pip to change"
     elif choice:
         install, why = "in-place", ""
     elif situation.environment == "conda" or situation.system == "windows":
         choice = _nearest_wheel(situation, first, official["new_python"])
-        install = situation.environment or "windows"
+        install = "conda" if situation.environment == "conda" else "windows"
         why = f"This Python is {python}" if python else "The version of this Python is not known"
     elif situation.machine == "x86_64" and (
         Version(python) < Version("3.6") if python else not (situation.driver or situation.capability)
@@ -113,6 +128,23 @@ def _official_wheel(situation: Situation) -> str | None:
     )
 
 
+def _conda_package(situation: Situation) -> str | None:
+    """conda-forge's build, for a PyTorch that conda installed, or may have."""
+    row = load("routes")["conda"]
+    if situation.environment != "conda" and not situation.conda_prefix:
+        return None
+    if (situation.system, situation.machine) != ("linux", "x86_64") or not _runs(row["cuda"], situation):
+        return None
+    if (situation.python and situation.python not in SpecifierSet(row["python"])) or (
+        situation.interpreter and not situation.conda_prefix  # Its files were read, and pip installed it.
+    ):
+        return None
+    release = max(situation.release or Version("0"), Version(row["first"]))
+    prefix = f"--prefix {situation.quote(situation.conda_prefix)} " if situation.conda_prefix else ""
+    unsure = None if prefix else "pip uninstall torch"
+    return _text("conda-package", release=f"{release.major}.{release.minor}", prefix=prefix, unsure=unsure)
+
+
 def _flavour(cuda: str) -> str:
     return "cu" + cuda.replace(".", "")
 
@@ -140,6 +172,8 @@ def _nearest_wheel(situation: Situation, first: str, python: str) -> tuple[str, 
 def _runs(cuda: str, situation: Situation) -> bool:
     if situation.driver and Version(cuda).major > int(situation.driver):
         return False
+    if situation.platform == "jetson":
+        return cuda == situation.cuda
     known = limits.capability_range(cuda)
     if not (situation.capability and known):
         return True
@@ -160,36 +194,44 @@ def _nearest(versions: Sequence[str], wanted: Version) -> str:
 
 def _retrofit(situation: Situation) -> str | None:
     row, release = load("routes")["retrofit"], situation.release
-    if situation.system != "linux" or situation.machine not in row["machines"] or not release:
+    kind = "jetson" if situation.platform == "jetson" else f"{situation.system} {situation.machine}"
+    platform = row["platforms"].get(kind)
+    if release and not recorder.OLDEST <= release.release[:2] <= recorder.NEWEST:
         return None
-    if situation.target is None or situation.cuda in row["not_with_cuda"].get(
-        f"{release.major}.{release.minor}", ()
-    ):
+    if situation.platform == "macos" or (situation.platform and situation.machine and not platform):
         return None
-    if not limits.first_torch("to_retrofit") <= release < Version(row["before"]):
-        return None
-    torch, binary_was_read = situation.torch or "", situation.target or situation.interpreter
-    # Without the binary to read, a Jetson's PyTorch has to be taken for NVIDIA's.
-    doubtful = situation.platform == "jetson" or re.search(row["names_no_commit"], torch)
-    if re.search(row["not_for"], torch) or (doubtful and not binary_was_read):
-        return None
-    flags = (_build_row(situation) or {}).get("flags", [])
-    return _text("retrofit", command=_command(situation, "retrofit", *situation.target, *flags))
-
-
-def _build_row(situation: Situation) -> Mapping[str, Any] | None:
-    rows = (
-        row
-        for row in load("routes")["builds"]
-        if all(re.fullmatch(pattern, getattr(situation, fact) or "") for fact, pattern in row["when"].items())
+    # A text may be from another machine, and its Python may be too old for this tool.
+    named = situation.target or (situation.interpreter and situation.target is not None)
+    flags = (situation.target or ()) if named or not platform else ("--platform", platform)
+    return _text(
+        "retrofit",
+        command=_command(situation, "retrofit", *flags),
+        where=row["where"]["anywhere" if "--platform" in flags else "named" if named else "on-path"],
+        python=situation.values()["python"],
+        root=row["root"] if situation.platform == "jetson" else None,
     )
-    return next(rows, None)
 
 
 def _build(situation: Situation) -> str | None:
-    row = _build_row(situation)
-    if not row:
-        return None
+    """The first recipe that keeps the user's release. Recipes for the user's CUDA are tried first."""
+    cuda, wanted = situation.cuda or situation.toolkit, _version_to_keep(situation)
+    rows = [
+        row
+        for row in load("routes")["builds"]
+        if all(re.fullmatch(pattern, getattr(situation, fact) or "") for fact, pattern in row["when"].items())
+    ]
+    rows.sort(key=lambda row: bool(cuda and "cuda" in row and cuda not in SpecifierSet(row["cuda"])))
+    older = []
+    for release, text in filter(None, (_build_with(row, situation) for row in rows)):
+        if not wanted or situation.building or release.release[:2] >= wanted.release[:2]:
+            return text
+        older.append((release, text))
+    # Going back is worth hours only where nothing else is to be had.
+    return max(older)[1] if older and not _official_wheel(situation) else None
+
+
+def _build_with(row: Mapping[str, Any], situation: Situation) -> tuple[Version, str] | None:
+    """The release nearest to the user's that a recipe builds, and the step that does so."""
     shipped, settings = _recipe(row["recipe"]), []
     cuda = situation.cuda or situation.toolkit
     if cuda and cuda != shipped.cuda.version and "cuda" in row and cuda in SpecifierSet(row["cuda"]):
@@ -211,7 +253,7 @@ def _build(situation: Situation) -> str | None:
     words = ["--recipe", row["recipe"], *(word for each in settings for word in ("--set", each))]
     command = _command(situation, "build", *words, *row.get("flags", []))
     where = row["where"] + (f" ({jetpack['name']})" if jetpack else "")
-    return _text("build", release=release, where=where, command=command)
+    return Version(release), _text("build", release=release, where=where, command=command)
 
 
 @lru_cache(maxsize=None)

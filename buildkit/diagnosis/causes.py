@@ -25,6 +25,7 @@ class Cause:
     fix: Steps = ()
     routes: Sequence[str] = ()
     needs: str = ""
+    unless: Sequence[str] = ()
 
 
 @lru_cache(maxsize=None)
@@ -57,7 +58,7 @@ def finding(
     """A finding of a cause in the catalogue.
 
     Its fix is the catalogue's for the platform, with `values` filled in and the routes that apply to the
-    situation. A caller that knows better gives its own `fix`.
+    situation. The value `detail` follows the summary. A caller that knows better gives its own `fix`.
     """
     if not fix:
         situation = replace(situation, platform=platform or situation.platform).completed()
@@ -66,7 +67,8 @@ def finding(
 
 
 def _advice(cause: Cause, situation: Situation, values: Mapping[str, str], *, every_route: bool) -> str:
-    steps = fill(cause.fixes.get(situation.platform or "", cause.fix), {**situation.values(), **values})
+    fix = cause.fixes.get(situation.platform or "", cause.fix)
+    steps = fill(fix, {**situation.values(), **values}, situation.tried)
     routes = ""
     if cause.routes and (not cause.needs or getattr(situation, cause.needs)):
         # The adviser reads recipes, which takes longer than all the rest of a usual `verify`.
@@ -74,4 +76,4 @@ def _advice(cause: Cause, situation: Situation, values: Mapping[str, str], *, ev
 
         routes = advise(cause.routes, situation, every_route=every_route)
         routes = routes or ("" if steps else why_no_route(situation))
-    return "\n".join(filter(None, [cause.summary, steps, routes]))
+    return "\n".join(filter(None, [cause.summary, values.get("detail"), steps, routes]))

@@ -46,7 +46,7 @@ _FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
 
 @dataclass(frozen=True)
 class Failure:
-    """An error as the tool put it. `context` adds the lines around it that belong to the same step."""
+    """An error as the tool put it. `context` is the line before it, and its step from there on."""
 
     kind: Kind
     line: int
@@ -115,7 +115,9 @@ class FailureFinder:
             line=window.line + window.text.count(b"\n", 0, begin),
             quote=quote,
             unit=unit and one_line(unit)[-LONGEST_QUOTE // 2 :],
-            context="\n".join([*before.splitlines()[-1:], line, *step[: max(LINES_AFTER, len(quoted))]]),
+            context="\n".join(
+                [*(before.splitlines()[-1:] or [""]), line, *step[: max(LINES_AFTER, len(quoted))]]
+            ),
         )
 
 
@@ -127,7 +129,7 @@ def _last_words(window: Window) -> Failure | None:
         # What is indented belongs to a message above it, such as one of CMake's warnings.
         harmless = line.startswith("  ") or _either("harmless").search(line.strip())
         if not harmless and _either("last_words").search(line.strip()):
-            return Failure("other", index, one_line(line)[:LONGEST_QUOTE], unit=None, context=line)
+            return Failure("other", index, one_line(line)[:LONGEST_QUOTE], unit=None, context=f"\n{line}")
     return None
 
 

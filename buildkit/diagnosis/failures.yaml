@@ -9,7 +9,7 @@
 # Only lines with one of these are looked at. Up to 64 are searched for at once, at the speed of memory.
 clues: [
   'error:', 'error :', 'error  ', 'error C', 'error D', 'error LNK', 'error MSB', 'error U', 'error #',
-  'error while', 'error detected', 'error generated', 'errors ', 'format error', 'Bus error', 'Error:',
+  'error while', ' symbols: ', 'error detected', 'error generated', 'errors ', 'format error', 'Bus error', 'Error:',
   'CMake Error', 'Error response', "Error\n", 'ERROR', 'Exception:', "Exception\n", 'SystemExit',
   'KeyboardInterrupt', 'Traceback', 'fatal', 'Fatal', 'FATAL', 'FAILED:', 'build stopped', 'failed with',
   'link failed', 'failed to solve', 'Failed to', 'ndefined ', 'cannot find', 'cannot open', 'cannot execute',
@@ -78,6 +78,7 @@ kinds:
     lines:
       - 'undefined reference to |multiple definition of |relocation truncated to fit|^Undefined symbols for architecture|^duplicate symbol'
       - '(?:^|[/-])ld(?:\.\w+)?(?:\.exe)?: (?:(?:fatal )?error:|cannot |final link failed|library not found|.*(?:not recognized|unrecognized|can not be used))'
+      - ': (?:error adding|could not read) symbols: '
       - '^collect2(?:\.exe)?: |error LNK\d{4}|^nvlink (?:error|fatal) *:'
     next: |
       The link failed. A missing name usually means a library that is absent, of another version, or built with
@@ -90,14 +91,13 @@ kinds:
       - '^(?:nvcc|ptxas|fatbinary|cicc|cudafe\+\+)(?:\.exe)?\b.{0,200}\b(?:error|fatal) *:'
     next: &compile |
       This is the compiler's first error. Released source rarely fails with the tools of its own time, so compare
-      the versions of the compiler and CUDA with those that this PyTorch supports, and check that the submodules
-      are at their pins:
-        git submodule update --init --recursive
+      the versions of the compiler and CUDA with those that this PyTorch supports. If this folder has built
+      another commit or with other settings, delete its build folder.
 
   compiler:
     rank: 1
     lines:
-      - ':\d+(?::\d+)?: (?:fatal error|internal compiler error|[Ee]rror): '
+      - ':\d+(?::\d+)?: (?:fatal error|internal compiler error|[Ee]rror):(?: |$)'
       - ':\d+:\d+: (?:schwerwiegender )?(?:Fehler|erreur(?: fatale)? ?|(?:致命)?错误|エラー|(?:фатальная )?ошибка)[:：]'
       - '\berror [CD]\d{4}\b|\berror MSB\d{4}|\(\d+(?:,\d+)?\) ?: (?:fatal )?error ?:'
       - '(?:^|[/-])(?:cc|gcc|[cg]\+\+|cc1\w*|clang(?:\+\+|-cl)?|as|lto1)(?:-[\d.]+)?(?:\.exe)?: (?:fatal error|internal compiler error|[Ee]rror): '

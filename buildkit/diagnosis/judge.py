@@ -8,6 +8,7 @@ from typing import Iterable, Mapping, Sequence
 from buildkit.diagnosis.causes import catalogue, finding
 from buildkit.diagnosis.data import load
 from buildkit.diagnosis.failures import Failure, FailureFinder, Kind
+from buildkit.diagnosis.owners import blame
 from buildkit.diagnosis.phrases import Search, Sighting
 from buildkit.diagnosis.rules import Match, Rulebook, rulebook
 from buildkit.diagnosis.scanning import one_line, windows
@@ -58,7 +59,10 @@ class Reader:
         matches = book.matches(seen, facts, whole=True)
         failure = finder.first or (None if matches else finder.last_words)
         findings = self._with_failure(matches, failure, situation, from_source="from-source" in facts)
-        return Explanation(findings, "" if findings else book.all_clear(facts), situation)
+        summary = "" if findings else book.all_clear(facts)
+        if findings and not (failure or findings[0].certain) and facts >= {"wheel-traces", "profiling"}:
+            summary = f"The official wheel of {situation.torch} for this system has all that tracing needs."
+        return Explanation(findings, summary, situation)
 
     def line(self, line: bytes) -> Finding | None:
         book = rulebook("logs")
@@ -75,13 +79,17 @@ class Reader:
         situation = self._situation(book, seen, f"{name}\n{ends}")
         if tally.bad_escape and not situation.platform:
             situation = replace(situation, platform="windows").completed()
-        facts = book.known(seen, situation) | ({"kernels"} if tally.kernels else set())
-        findings = [self._finding(match, situation) for match in book.matches(seen, facts, whole=True)]
-        summary = "" if findings else fill(book.all_clear(facts), {"kernels": f"{tally.kernels:,}"})
+        counts = tally.census.counts()
+        facts = book.known(seen, situation) | {name for name, count in counts.items() if count}
+        values = {name: f"{count:,}" for name, count in counts.items()}
+        matches = book.matches(seen, facts, whole=True)
+        findings = [replace(self, values=values)._finding(match, situation) for match in matches]
         if tally.invalid:
             findings.insert(0, finding("trace-invalid-json", one_line(tally.invalid)))
-            summary = f"The trace holds {tally.kernels:,} GPU kernels." if tally.kernels else ""
-        return Explanation(findings, summary, situation, tally.kernels)
+        summary = fill(book.all_clear(facts), values)
+        if findings:
+            summary = f"GPU kernels in the trace: {values['kernels']}." if counts["kernels"] else ""
+        return Explanation(findings, summary, situation, counts["kernels"])
 
     def _situation(self, book: Rulebook, seen: Mapping[str, Sighting], ends: str) -> Situation:
         if self.situation:
@@ -95,11 +103,16 @@ class Reader:
     def _finding(self, match: Match, situation: Situation) -> Finding:
         rule, sighting = match.rule, match.sighting
         values = {**first_matches(load("logs")["values"], sighting.text), **sighting.values}
+        values = {**_from_limits(situation), **values, **(self.values or {})}
+        if "refused" in values:
+            situation = replace(
+                situation, tried=[*situation.tried, f"TORCH_CUDA_ARCH_LIST={values['refused']}"]
+            )
         found = finding(
             match.cause,
-            rule.evidence or sighting.text,
+            fill(rule.evidence, values) or sighting.text,
             situation=situation,
-            values={**_from_limits(situation), **values, **(self.values or {})},
+            values=values,
             certain=match.certain,
             line=None if rule.evidence else sighting.line,
         )
@@ -111,19 +124,24 @@ class Reader:
         """The findings, led by whatever accounts for the first error, or by the error itself."""
         causes = _accounting_for(failure, matches) if failure else set()
         leading = [self._finding(match, situation) for match in matches if match.cause in causes]
-        others = [self._finding(match, situation) for match in matches if match.cause not in causes]
-        if failure and leading:
-            leading[0] = _with_unit(leading[0], failure)
-        if any(found.certain for found in leading):
-            return leading + others
-        compiling = failure.kind in BLAMED_ON if failure else False
-        outside = _outside_limits(situation, failure) if compiling or from_source else []
-        leading = [found for found in outside if found.certain] or leading
+        others = [match for match in matches if match.cause not in causes]
+        outside = []
+        if not any(found.certain for found in leading):
+            if from_source or (failure and failure.kind in BLAMED_ON):
+                outside = _outside_limits(situation)
+            if failure:
+                leading = _from_error(failure, leading, outside, situation)
         if failure and not leading:
+            # What is known to be wrong comes before an error that may be its symptom.
+            leading = [self._finding(match, situation) for match in others if _may_cause(match, failure)]
             fix = f"{catalogue()['unknown-failure'].summary}\n{failure.next_step}"
-            leading = [finding("unknown-failure", failure.evidence, line=failure.line, fix=fix)]
-        named = {found.cause for found in leading + others}
-        return leading + others + [found for found in outside if found.cause not in named]
+            leading.append(finding("unknown-failure", failure.evidence, line=failure.line, fix=fix))
+        elif failure:
+            leading[0] = _with_unit(leading[0], failure)
+        findings: dict[str, Finding] = {}
+        for found in (*leading, *(self._finding(match, situation) for match in others), *outside):
+            findings.setdefault(found.cause, found)
+        return list(findings.values())
 
 
 def _scan(
@@ -160,24 +178,44 @@ def _accounting_for(failure: Failure, matches: Sequence[Match]) -> set[str]:
     return causes
 
 
-def _outside_limits(situation: Situation, failure: Failure | None) -> list[Finding]:
-    """Tools that this PyTorch does not support. One is the cause if its own error came first."""
+def _may_cause(match: Match, failure: Failure) -> bool:
+    """Whether a fault elsewhere in the text may well have led to this error."""
+    if catalogue()[match.cause].group == "configure":  # It must name what configure lost.
+        return match.certain and match.cause.partition("-")[0] in failure.quote.lower()
+    return match.certain and (match.sighting.line < failure.line or failure.kind in ("python", *VAGUE))
+
+
+def _from_error(
+    failure: Failure, candidates: list[Finding], outside: Sequence[Finding], situation: Situation
+) -> list[Finding]:
+    """Blame the library that owns what the error names, or else an unsupported tool that reported it."""
+    causes, certain, values = blame(failure) or ((), False, {})
+    suspects = causes or (() if situation.msvc else BLAMED_ON.get(failure.kind, ()))
+    evidence = failure.evidence
+    for unsupported in (found for found in outside if found.cause in suspects):
+        causes, certain, evidence = [unsupported.cause], True, f"{failure.evidence}. {unsupported.evidence}"
+    values = {**_from_limits(situation), **values}
+    findings = [
+        finding(cause, evidence, situation=situation, values=values, certain=certain, line=failure.line)
+        for cause in causes
+    ]
+    if certain:
+        return findings
+    check = f"run `{values['show']}`." if values.get("show") else "see which copy the failed command uses."
+    return candidates + [_with_check(found, check) for found in findings]
+
+
+def _outside_limits(situation: Situation) -> list[Finding]:
+    """Make a candidate of each tool that this PyTorch does not support."""
     if not (situation.building or situation.msvc):
         return []
     from buildkit.diagnosis.versions import unsupported
 
-    findings = []
-    for cause, evidence in unsupported(situation).items():
-        values = _from_limits(situation)
-        if failure and not situation.msvc and cause in BLAMED_ON.get(failure.kind, ()):
-            evidence = f"{failure.evidence}. {evidence}"
-            findings.append(finding(cause, evidence, situation=situation, values=values, line=failure.line))
-        else:
-            found = finding(cause, evidence, situation=situation, values=values, certain=False)
-            findings.append(
-                _with_check(found, "see whether the build gets further with a supported version.")
-            )
-    return findings
+    values, check = _from_limits(situation), "see whether the build gets further with a supported version."
+    return [
+        _with_check(finding(cause, evidence, situation=situation, values=values, certain=False), check)
+        for cause, evidence in unsupported(situation).items()
+    ]
 
 
 def _from_limits(situation: Situation) -> dict[str, str]:

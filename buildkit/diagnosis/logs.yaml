@@ -2,15 +2,15 @@
 #
 # A phrase ignores case, spaces, quotes and line breaks. `*` is a short gap, `%` the rest of a name, `{name}`
 # a number above zero, which the fix may use, and `^` and `$` are the ends of a line.
-# A fact holds if any of its phrases is anywhere in the text. So do the platform, the machine, each of
-# `versions` that fits the text's PyTorch, `failed` if failures.yaml finds a failure, and `error-given`
-# if that comes with a reason.
+# A fact holds if any of its phrases is anywhere in the text. So do those of `Situation.facts`, each of `versions`
+# that fits, `failed` if failures.yaml finds a failure, and `error-given` if that comes with a reason.
 # `values` are taken from the evidence, for the fix. The first of `healthy` that holds sums up a sound text.
 #
 # Rules are tried from the top:
-#   phrases      phrases, of which one is enough; the line that holds it is the evidence
-#   cause        what that proves, from causes.yaml; or
-#   candidates   what it may mean, likeliest first, with the `check` that decides. Skipped once one is proven
+#   phrases      phrases, of which one is enough; the line that holds it is the evidence. A rule may have none
+#   cause        what that proves, from the catalogue; or
+#   candidates   what it may mean, likeliest first, with the `check` that decides. Skipped once one is proven.
+#                A candidate is dropped if a fact in its `unless`, in the catalogue, holds
 #   when         facts that must all hold
 #   unless       facts, and causes proven by rules above, of which none may hold
 #   until        a fact that cancels the phrases before it: the log goes on to a run that worked
@@ -37,12 +37,11 @@ facts:
   macos: ['OS: macOS', 'identification is AppleClang', '/Library/Developer/', 'Xcode.app']
   gpu-visible: ['Is CUDA available: True', 'cuda.is_available() True', 'cuda.is_available()) True', 'get_device_capability() ({major},']
   gpu-hidden: ['Is CUDA available: False', 'cuda.is_available() False']
-  cpu-build: ['CUDA used to build PyTorch: None', 'USE_CUDA=0,', 'USE_CUDA=OFF,', 'USE_CUDA=False,', 'PyTorch version: *+cpu$']
+  cpu-build: ['CUDA used to build PyTorch: None', 'USE_CUDA=0,', 'USE_CUDA=OFF,', 'USE_CUDA=False,']
   cuda-build: ['USE_CUDA=ON,', 'USE_CUDA=1,', 'USE_CUDA=True,']
   kineto-flag: ['-DUSE_KINETO']
   compiler-flags: ['CXX_FLAGS=']
-  cupti-build: ['.cupti', 'torch_cupti_retrofit', 'torch-cupti-retrofit', '-DHAS_CUPTI']
-  official-build: ['PyTorch version: {major}.%+cu1', 'torch.__version__: {major}.%+cu1']
+  has-cupti: ['.cupti', 'torch_cupti_retrofit', 'torch-cupti-retrofit', '-DHAS_CUPTI', 'with error CUPTI_', 'CUDA versions. CUPTI']
   no-cupti-flag: &no-cupti-flag ['-DLIBKINETO_NOCUPTI -', '-DLIBKINETO_NOCUPTI=ON', '-DLIBKINETO_NOCUPTI$', '-DLIBKINETO_NOCUPTI,', '-DLIBKINETO_NOCUPTI /']
   other-gpu:
     - 'USE_ROCM : ON'
@@ -60,24 +59,39 @@ facts:
   cupti-found: ['-- Found CUPTI$', 'Building with cupti']
   configure-ran: ['-- Configuring done', '-- Configuring incomplete', 'Configured Kineto', 'USE_KINETO :']
   compiling: ['Building CXX object', 'Building CUDA object', 'Building NVCC', 'bin/nvcc', 'ninja: build stopped', 'running build_ext', 'make[2]:']
-  records-dropped: &dropped ['Out-of-range = {count}']
+  out-of-range: &dropped ['Out-of-range = {count}']
   # Python names the class only since 3.10, which no old PyTorch runs on.
   qualified-init: ['.__init__() got an unexpected']
   from-source: ['Building wheel torch-', 'TORCH_VERSION :']
   nccl-link: ['nvlink error * nccl', 'FAILED: nccl_external', 'third_party/nccl/* Error', 'build/nccl/obj/* Error']
   gpu-columns: ['Self CUDA', 'CUDA total', 'CUDA time', 'Self XPU']
   cuda-calls: ['cudaLaunchKernel', 'cuLaunchKernel', 'cudaMemcpyAsync', 'cudaDeviceSynchronize', 'cudaStreamSynchronize']
+  launches: [cudaLaunchKernel, cuLaunchKernel, cudaGraphLaunch]
+  operators: ['aten::']
+  gpu-work: ['aten::cudnn_', 'aten::_cudnn_']
   kernel-rows: ['void at::native::', 'Memcpy HtoD', 'Memcpy DtoH', 'void cudnn::', 'void cutlass', 'sgemm_', 'xmma_', 'cudnn_winograd', 'triton_poi_',
     '0.000us 0.000us {time}us', '0.000us 0.000us {time}ms']  # A row with no CPU time and some GPU time.
   no-gpu-time: ['CUDA time total: 0.000us']
   cuda-requested: [ProfilerActivity.CUDA, use_cuda=True, use_device=cuda]
+  new-profiler: [ProfilerActivity., torch.profiler.profile, tensorboard_trace_handler]
+  profiling: &profiling [profiler, profiling, kineto, CUPTI, TensorBoard, GPU kernel, CUDA kernel, GPU Summary, chrome trace]
+  graphs: [make_graphed_callables, torch.cuda.graph, CUDAGraph, 'CUDA graph', cudaGraphLaunch, reduce-overhead, graph.replay]
+  counters: ['Cupti Profiler metrics :', 'profiler_metrics=', 'CUPTI_PROFILER_METRICS', 'range profiler']
   installing: ['Downloading torch-', 'Collecting torch']
+  isolated: [Installing build dependencies, Getting requirements to build, pip-build-env, builds-v0, 'The build backend returned']
+  not-isolated: [--no-build-isolation]
+  compiled-function: [_inductor, _dynamo, torch.compile, triton]
 
 versions:
-  before-profiler: '<1.8.1'
-  since-0.4: '>=0.4'
-  before-1.9: '<1.9'
-  before-2.7: '<2.7'
+  before-profiler: {torch: '<1.8.1'}
+  since-0.4: {torch: '>=0.4'}
+  since-profiler: {torch: '>=1.8.1'}
+  before-1.9: {torch: '<1.9'}
+  since-2.3: {torch: '>=2.3'}
+  before-2.7: {torch: '<2.7'}
+  before-2.11: {torch: '<2.11'}
+  new-viewer: {viewer: '>=0.4.1'}
+  old-viewer: {torch: '>=1.13', viewer: '<0.4.1'}
 
 values:
   library: {'(lib[\w+.-]{1,80}?\.so(?:\.\d+)*)(?=: cannot open|: file too| =>|, needed|\S* not found)': \1}
@@ -100,18 +114,21 @@ values:
     libgfortran\.so\.(\d): libgfortran\1
     libpython(3\.\d+): libpython\1
     libGL\.: libgl1
-  dev_package:
-    Python\.h: python3-dev
-    -lopenblas|cblas\.h: libopenblas-dev
-    -lmpi|mpi\.h: libopenmpi-dev
-    -lomp|omp\.h: libomp-dev
-    -lnuma|numa\.h: libnuma-dev
-    -lz\b|zlib\.h: zlib1g-dev
-    -ljpeg|jpeglib\.h: libjpeg-dev
   pip_package:
     \byaml\b: pyyaml
     \b(?:distutils|pkg_resources)\b: '"setuptools<70"'
     \b(typing_extensions|setuptools|numpy|packaging|six|jinja2|sympy|requests|dataclasses|filelock|networkx)\b: \1
+  refused: {'(?:compute|sm)_(\d{1,2})(\d)': \1.\2, '(?i)CUDA arch[a-z ]*\(?(\d{1,2}\.\d)': \1}
+  # For a GPU that is too new: an older architecture whose PTX it can run.
+  older_arch:
+    '(?:_|[ (])(?:1[012]\.?\d)[a-z]?\b(?!\.)': '9.0'
+    '(?:_|[ (])(?:9\.?0|8\.?[79])[a-z]?\b(?!\.)': '8.6'
+    '(?:_|[ (])8\.?[06]\b(?!\.)': '7.5'
+    '(?:_|[ (])7\.?[25]\b(?!\.)': '7.0'
+  builder: {'Unknown CUDA arch \(': extension builder}
+  feature: {'(?i)\b(NCCL|MPI|Gloo|LAPACK|MAGMA|MKL-?DNN|MKL|cuDNN|NumPy|flash.attention|libuv|OpenMP|NNPACK|quantized)': \1}
+  backend: {'have (NCCL|MPI)': \1}
+  libuv: {libuv: libuv}
   dll_path: {'Error loading "([A-Za-z]:[\w\\/ .()~+-]{1,260}\.dll)"': \1}
   fbgemm: {'fbgemm\.dll': fbgemm.dll}
   cupti_dll: {'cupti64_[\d.]+dll': \g<0>}
@@ -130,7 +147,7 @@ healthy:
       No known problem found. This build has all that tracing needs: CUDA, Kineto and CUPTI. If a profile has no
       kernels, see whether its `activities` include ProfilerActivity.CUDA. To prove that it traces, run:
         torch-buildkit verify
-  - when: [official-build, gpu-visible]
+  - when: [wheel-traces, gpu-visible]
     text: *equipped
   - when: [gpu-visible]
     text: |
@@ -236,6 +253,8 @@ rules:
   - cause: host-compiler-too-old
     phrases:
       - GCC-{gcc} or newer is required
+      - You need C++{standard} to compile PyTorch
+      - C++{standard} or later compatible compiler is required
       - You're trying to build PyTorch with a too old version of GCC
       - unrecognized command line option '-std=c++
       - unrecognized command-line option '-std=c++
@@ -323,19 +342,7 @@ rules:
     phrases: ['FAILED: nccl_external']
 
   - cause: cupti-headers-too-old
-    phrases:
-      - CUPTI_RUNTIME_TRACE_CBID_% was not declared
-      - CUPTI_DRIVER_TRACE_CBID_% was not declared
-      - CUPTI_ACTIVITY_% was not declared
-      - CUpti_% was not declared
-      - CUpti_% does not name a type
-      - CUpti_* has no member named
-      - use of undeclared identifier 'CUPTI_
-      - unknown type name 'CUpti_
-      - "error C2065: 'CUPTI_"
-      - no member named * in 'CUpti_
-      - "is not a member of 'CUpti_"
-      - 'error: identifier "CUPTI_'
+    phrases: [CUPTI_% was not declared]
 
   - cause: relocation-overflow
     phrases:
@@ -359,9 +366,6 @@ rules:
 
   - cause: numpy2-incompatible
     phrases:
-      - no member named 'elsize'
-      - has no member named 'elsize'
-      - "'elsize': is not a member of"
       - compiled using NumPy 1.x cannot be run in
       - _ARRAY_API not found
       - 'ValueError: numpy.dtype size changed'
@@ -377,15 +381,9 @@ rules:
     phrases:
       - Failed to find nvToolsExt
       - 'CUDA::nvToolsExt but the target was not found'
-      - 'nvToolsExt.h: No such file'
-      - "'nvToolsExt.h' file not found"
-      - cannot find -lnvToolsExt
-      - 'nvToolsExt64_1.lib*missing and no known rule'
-      - 'cannot open input file*nvToolsExt64_1.lib'
       - '^LIBNVTOOLSEXT$'
       - -lLIBNVTOOLSEXT-NOTFOUND
       - includes non-existent path * NvToolsExt
-      - "Cannot open include file: 'nvToolsExt.h'"
 
   - cause: missing-submodule
     phrases:
@@ -515,8 +513,14 @@ rules:
       - No module named 'filelock'$
       - No module named 'networkx'$
 
+  - cause: build-isolation
+    when: [failed, isolated]
+    unless: [not-isolated]
+    phrases: [No module named 'torch'$, Unable to import torch, PyTorch is required, torch is not installed]
+
   - cause: torch-not-installed
     when: [failed]
+    unless: [build-isolation]
     phrases: [No module named 'torch'$]
 
   - cause: imported-from-source-folder
@@ -675,11 +679,47 @@ rules:
   - cause: distributed-not-built
     phrases:
       - module 'torch.distributed' has no attribute 'is_initialized'
-      - module 'torch.distributed' has no attribute 'init_process_group'
+      - module 'torch.distributed' has no attribute '%group'
       - module 'torch.distributed' has no attribute 'ReduceOp'
-      - module 'torch.distributed' has no attribute 'ProcessGroup'
       - module 'torch.distributed' has no attribute 'Logger'
-      - No module named 'torch._C._distributed_c10d'
+      - No module named 'torch._C._distributed_
+      - torch.distributed is not available
+      - 'AttributeError: module ''torch._C'' has no attribute ''_c10d_init'''
+
+  - cause: feature-not-built
+    when: [failed]
+    phrases:
+      - Distributed package doesn't have % built in
+      - requires compiling PyTorch with
+      - library not found in compilation
+      - ATen not compiled with
+      - 'Error: PyTorch was compiled without'
+      - 'Error: PyTorch is not compiled with'
+      - but PyTorch was build without
+      - but PyTorch was built without
+      - was not enabled for build
+      - Didn't find engine for operation quantized
+
+  - candidates: [feature-not-built]
+    last_resort: true
+    phrases: [Torch was not compiled with, PyTorch was compiled without, PyTorch is not compiled with]
+    check: see whether you need it. This is only a warning, and PyTorch went on by a slower way.
+
+  - cause: triton-unusable
+    phrases:
+      - Cannot find a working triton installation
+      - too old to be supported by the triton GPU compiler
+      - Triton only supports devices of
+      - Windows not yet supported for torch.compile
+      - No matching distribution found for triton
+
+  - cause: triton-unusable
+    when: [failed]
+    phrases: ["No module named 'triton", "cannot import name '%' from 'triton", "module 'triton%' has no attribute"]
+
+  - cause: missing-program
+    when: [compiled-function]
+    phrases: [Failed to find C compiler, No working C++ compiler found, 'Compiler: cl is not found']
 
   - cause: driver-mismatch
     phrases:
@@ -692,6 +732,10 @@ rules:
       - The NVIDIA driver on your system is too old
       - CUDA driver version is insufficient for CUDA runtime version
       - PTX was compiled with an unsupported toolchain
+
+  - cause: driver-too-old
+    when: [driver-older]
+    phrases: [CUPTI_ERROR_NOT_INITIALIZED, 'Is CUDA available: False']
 
   - cause: no-cuda-device
     phrases:
@@ -716,6 +760,45 @@ rules:
       - Unexpected token * in JSON at position
       - Bad escaped character in JSON
       - json_parser_failure
+
+  - cause: viewer-too-old
+    when: [old-viewer]
+    unless: [failed]
+    phrases: [torch-tb-profiler, torch_tb_profiler]
+
+  - cause: records-dropped
+    phrases:
+      - Dropped {dropped} activity records
+      - Exceeded max GPU buffer count
+      - stopped early? = {flag}
+      - activity collection was stopped early
+
+  - cause: profiler-not-running
+    phrases: [Can't disable Kineto profiler when it's not running, Can't disable profiler when it's not running]
+
+  - cause: profiler-already-running
+    phrases: [Profiler is already enabled, profiler traces are not reentrant, Profiler context manager is not reentrant]
+
+  - cause: profile-not-ready
+    phrases:
+      - Profiler didn't finish running
+      - can't export a trace that didn't finish running
+      - Trace is already saved
+      - Profiler must be initialized before
+      - 'assert self.profiler$ * AssertionError'
+      - "profiler.py* 'NoneType' object has no attribute 'save'"
+      - "profiler.py* 'NoneType' object has no attribute '%events'"
+
+  - cause: profiler-option-missing
+    phrases: [export_stacks() requires with_stack, required for memory profiling]
+
+  - cause: stack-tracer-fault
+    phrases: [Python replay stack is empty, 'INTERNAL ASSERT FAILED at * profiler_python.cpp']
+
+  - candidates: [graph-not-traced]
+    when: [graphs, profiling]
+    phrases: [illegal memory access, unspecified launch failure, Segmentation fault, operation not permitted when stream is capturing]
+    check: run it without the CUDA activity, or without graphs. If it still fails, the fault is the program's.
 
   - cause: profiling-permission
     phrases:
@@ -761,8 +844,14 @@ rules:
     check: *verify
 
   - cause: records-out-of-range
-    when: [records-dropped]
+    when: [out-of-range]
+    unless: [counters]
     phrases: [&empty GPU trace is empty]
+
+  - candidates: [counters-missed-context, cupti-multiple-subscribers, profiling-permission]
+    when: [counters]
+    phrases: [*empty, &unmatched 'kineto events: {count} vs. 0 reassociated', No CUDA contexts, No ranges]
+    check: start an empty profile before any CUDA work, and see whether the counters then appear.
 
   - cause: cpu-only-build
     when: [cpu-build]
@@ -813,6 +902,10 @@ rules:
 
   # Signs that are too weak to stand beside anything above
 
+  - cause: companion-not-loaded
+    last_resort: true
+    phrases: ['torch_cupti_retrofit: GPU kernel tracing stays off']
+
   - candidates: [compiler-crash, compiler-oom, disk-full]
     last_resort: true
     phrases:
@@ -843,34 +936,23 @@ rules:
 
   - candidates: [no-gpu-work, records-out-of-range]
     last_resort: true
-    phrases: [*empty, 'kineto events: {count} vs. 0 reassociated']
+    phrases: [*empty, *unmatched, No Valid Trace Events]
     check: *verify
+
+  - candidates: [kernel-times-invalid]
+    last_resort: true
+    phrases: [') < runtime timestamp (']
+    check: explain the trace.
 
   - candidates: [records-out-of-range]
     last_resort: true
     phrases: *dropped
     check: explain the trace. A schedule's warm-up drops some records too, and that does no harm.
 
-  - candidates: [cupti-not-found-at-configure, library-shadowing]
-    last_resort: true
-    phrases: [undefined reference to `cupti, unresolved external symbol cupti]
-    check: see whether the link command names libcupti, and whether that copy is the toolkit's own.
-
   - candidates: [library-shadowing]
     last_resort: true
     phrases: ['/torch/lib/lib%.so%: undefined symbol: _Z']
     check: run `ldd` on the library that the line names, and look for a libc10 or libtorch from elsewhere.
-
-  - cause: development-files-missing
-    last_resort: true
-    phrases:
-      - ': cannot find -l'
-      - 'error: unable to find library -l'
-      - 'Python.h: No such file'
-      - "'Python.h' file not found"
-      - 'jpeglib.h: No such file'
-      - 'zlib.h: No such file'
-      - "'omp.h' file not found"
 
   - cause: library-mismatch
     last_resort: true
@@ -924,7 +1006,7 @@ rules:
 
   - cause: cpu-only-build
     when: [cpu-build]
-    unless: [other-gpu, failed]
+    unless: [other-gpu, failed, from-source, compiling]
     last_resort: true
     phrases: &described
       - 'PyTorch version:'
@@ -932,16 +1014,16 @@ rules:
       - CPU time avg
       - Self CPU time total
       - Calls CPU total CUDA total
-      - torch.profiler
-      - torch.autograd.profiler
-      - PyTorch profiler
-      - GPU Kernel view
+      - profiler
+      - profiling
+      - GPU kernel
+      - CUDA kernel
       - GPU Summary
       - TensorBoard
 
   - cause: torch-too-old
     when: [before-profiler]
-    unless: [other-gpu, failed]
+    unless: [other-gpu, failed, from-source, compiling]
     last_resort: true
     phrases: *described
 
@@ -959,9 +1041,22 @@ rules:
 
   - cause: built-without-cupti
     when: [windows, before-2.7]
-    unless: [cupti-build, cuda-calls, kernel-rows, other-gpu, failed]
+    unless: [has-cupti, cuda-calls, kernel-rows, other-gpu, failed, from-source, compiling]
     last_resort: true
     phrases: *described
+
+  - cause: cpu-only-build
+    when: [macos]
+    unless: [failed, from-source, compiling, configure-ran]
+    last_resort: true
+    phrases: *profiling
+
+  - candidates: [cpu-only-build]
+    when: [linux, aarch64, before-2.11]
+    unless: [failed, from-source, compiling]
+    last_resort: true
+    phrases: *profiling
+    check: run `torch-buildkit verify`. Before 2.11, the wheel that pip finds for Arm has no CUDA.
 
   - cause: torch-not-installed
     unless: [failed, from-source, compiling]
@@ -978,48 +1073,43 @@ rules:
     last_resort: true
     phrases: ['activities=[%ProfilerActivity.CPU]']
 
+  - cause: no-gpu-work
+    when: [cuda-calls]
+    unless: [launches, operators, kernel-rows]
+    last_resort: true
+    phrases: &table [CPU time avg, Self CPU time total, 'Name Self CPU', Calls CPU total CUDA total]
+
+  - candidates: [no-gpu-work]
+    when: [cuda-calls]
+    unless: [launches, kernel-rows, gpu-columns]
+    last_resort: true
+    phrases: *table
+    check: look for cudaLaunchKernel in the whole table. CUPTI runs, and these rows show no launch.
+
   - candidates: [records-out-of-range, profiling-permission, cupti-unsupported-device]
     when: [cuda-calls, no-gpu-time]
     last_resort: true
-    phrases: &table [CPU time avg, Self CPU time total, 'Name Self CPU', Calls CPU total CUDA total]
+    phrases: *table
     check: &kineto-log profile again with KINETO_LOG_LEVEL=0, and explain that output. CUPTI runs, but no kernel has a time.
 
-  - candidates: [records-out-of-range, profiling-permission, cupti-unsupported-device]
-    when: [cuda-calls, cuda-requested]
+  - candidates: [cuda-activity-not-requested, records-out-of-range, profiling-permission, cupti-unsupported-device]
+    when: [cuda-calls]
     unless: [gpu-columns]
     last_resort: true
     phrases: *table
     check: *kineto-log
 
-  - candidates: [cuda-activity-not-requested, records-out-of-range]
-    when: [cuda-calls]
+  - candidates: &no-kernels [cuda-activity-not-requested, built-without-cupti, no-gpu-work, profiling-permission]
     unless: [gpu-columns]
     last_resort: true
     phrases: *table
-    check: see whether `activities` includes ProfilerActivity.CUDA, since the table has no CUDA columns.
+    check: &activities see whether `activities` includes ProfilerActivity.CUDA. If it does, run `torch-buildkit verify`.
 
-  - candidates: [built-without-cupti, no-gpu-work, profiling-permission]
-    when: [cuda-requested]
-    unless: [gpu-columns]
-    last_resort: true
-    phrases: *table
-    check: run `torch-buildkit verify`. The CUDA activity was asked for, and the table has no CUDA columns.
-
-  - candidates: [cuda-activity-not-requested, built-without-cupti, no-gpu-work]
-    unless: [gpu-columns]
-    last_resort: true
-    phrases: *table
-    check: |
-      see whether `activities` includes ProfilerActivity.CUDA, since the table has no CUDA columns.
-      If it does, run `torch-buildkit verify`.
-
-  - candidates: [cuda-activity-not-requested, built-without-cupti, no-gpu-work]
+  - candidates: *no-kernels
     when: [no-gpu-time]
     last_resort: true
     phrases: *table
-    check: |
-      see whether `activities` includes ProfilerActivity.CUDA, since every CUDA time in the table is zero.
-      If it does, run `torch-buildkit verify`.
+    check: *activities
 
   - candidates: [legacy-profiler, built-without-cupti]
     unless: [cuda-calls, kernel-rows]
@@ -1029,23 +1119,31 @@ rules:
 
   - candidates: [built-without-cupti, kineto-not-built]
     when: [jetson]
-    unless: [cupti-build, cuda-build, kernel-rows, failed]
+    unless: [failed, from-source, compiling]
     last_resort: true
     phrases: *described
     check: run `torch-buildkit verify` on the board. NVIDIA's wheels for JetPack 4 and 5 cannot trace kernels.
 
-  - candidates: [cuda-activity-not-requested, no-gpu-work, profiling-permission]
-    when: [official-build]
-    unless: [failed]
+  - candidates: [graph-not-traced]
+    when: [graphs, profiling]
+    unless: &no-complaint [failed, from-source, compiling, configure-ran, kernel-rows]
     last_resort: true
-    phrases: &views [GPU Summary, Kernel view, TensorBoard only shows, TensorBoard shows only]
-    check: &no-view give `explain` the TensorBoard log folder, and run `torch-buildkit verify`.
+    phrases: &complaint [no GPU, no CUDA, no kernel, not show, "n't show", not see, "n't see", not record, "n't record",
+      not captur, "n't captur", only show, shows only, only CPU, only the CPU, missing, is empty, are empty, GPU Summary, Kernel view]
+    check: profile the same work without graphs.
 
-  - candidates: [cuda-activity-not-requested, built-without-cupti, no-gpu-work]
-    unless: [failed]
+  - candidates: [no-trace-written, viewer-too-old]
+    unless: *no-complaint
     last_resort: true
-    phrases: *views
-    check: *no-view
+    phrases: [No dashboards are active, No profile data was found, No data was found]
+    check: give `explain` the TensorBoard log folder.
+
+  - candidates: [cuda-activity-not-requested, built-without-cupti, no-gpu-work, viewer-too-old, profiling-permission]
+    when: [profiling]
+    unless: *no-complaint
+    last_resort: true
+    phrases: *complaint
+    check: give `explain` the trace or the TensorBoard log folder, and run `torch-buildkit verify`.
 
   - candidates: [stale-cmake-cache]
     last_resort: true

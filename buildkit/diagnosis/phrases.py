@@ -32,7 +32,7 @@ _BREAK = rb"\n{0,2}"
 #: Source in a patch or a traceback quotes a message without printing it; TP_USE_CUDA is not USE_CUDA; and
 #: TensorFlow and torchvision only warn of the libraries that they can do without.
 _QUOTED = re.compile(
-    rb"message\((?:status|warning|fatal_error|info)|torch_check\(|raise\w+error\($|_$|(?:dlerror|extension):[\w./-]*$"
+    rb"message\((?:status|warning|fatal_error|info)|torch_check\(|raise\w+error\(f?$|_$|(?:dlerror|extension):[\w./-]*$"
 )
 
 

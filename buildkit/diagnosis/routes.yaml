@@ -1,5 +1,5 @@
-# The ways to a PyTorch that traces. A cause in causes.yaml lists those that may mend it, the cheapest first;
-# adviser.py keeps those that apply. Texts are steps, as in causes.yaml.
+# The ways to a PyTorch that traces. A cause in the catalogue lists those that may mend it, the cheapest first;
+# adviser.py keeps those that apply. Texts are steps, as there.
 
 texts:
   profiler-call: |
@@ -17,9 +17,19 @@ texts:
       python3 -m venv torch-trace
       torch-trace/bin/python -m pip install "torch>=1.8.1,<2.11"
     Then run your program with torch-trace/bin/python.
-  retrofit: |
-    Add CUPTI to this very build, which takes minutes:
-      {command}
+  conda-package:
+    - |
+      Install conda-forge's build for CUDA, which traces kernels:
+        conda install {prefix|}-c conda-forge "pytorch>={release}=cuda*"
+    - If pip installed the present one, run `{unsure}` first.
+  retrofit:
+    - |
+      Add kernel tracing to this very PyTorch, which takes seconds. {where}:
+        {command}
+      Then install it where the PyTorch is, from the folder dist or a copy of it:
+        {python} -m pip install --force-reinstall --no-index --find-links dist torch-cupti-retrofit
+    - '{root}'
+    - Only Kineto's own features (hardware counters, on-demand tracing, synchronisation events) need another PyTorch.
   build: |
     Build PyTorch {release} with CUPTI {where}, which takes hours:
       {command}
@@ -64,7 +74,7 @@ official:
   index: https://download.pytorch.org/whl
   # The Python of a new environment.
   new_python: '3.12'
-  # The first release that traces, by system and machine. A Jetson runs none of them.
+  # The first release that traces, by system and machine. For a Jetson, see `jetpacks`.
   first: {linux x86_64: 1.8.1, windows x86_64: '2.7', linux aarch64: '2.9'}
   # The last release of each series: its oldest and newest Python, and the versions of CUDA that it was built for.
   releases:
@@ -89,19 +99,26 @@ official:
     2.12.1: {python: [3.10, 3.14], cuda: [12.6, 13.0]}
     2.13.0: {python: [3.10, 3.14], cuda: [12.6, 13.0]}
     2.14.1: {python: [3.10, 3.14], cuda: [13.0]}
+    2.15.0: {python: [3.11, 3.14], cuda: [13.2]}
+    2.16.0: {python: [3.11, 3.14], cuda: [13.2]}
+
+# conda-forge's builds for Linux x86-64 that have CUPTI: the first whole series, and their oldest Python and CUDA.
+conda: {first: 2.6, python: '>=3.9', cuda: 12.6}
+
+# By PyTorch: the Triton that it pins.
+tritons: {2.0: 2.0, 2.1: 2.1, 2.2: 2.2, 2.3: 2.3, 2.4: 3.0, 2.5: 3.1, 2.6: 3.2, 2.7: 3.3, 2.8: 3.4, 2.9: 3.5, 2.10: 3.6, 2.11: 3.6}
 
 retrofit:
-  # Later CUDA builds cannot lose CUPTI.
-  before: '2.13'
-  # NVIDIA's builds for Jetson come from commits that are not public.
-  not_for: '[+.]nv\d'
-  # An alpha or a candidate with no commit in its version. The Kineto of its release is not its own.
-  names_no_commit: '^[\d.]+(a|b|rc)\d+(?!\+(git)?[0-9a-f]{7})'
-  machines: [x86_64, aarch64]
-  # By release: the versions of CUDA whose CUPTI its Kineto does not compile with (pytorch/kineto#809).
-  not_with_cuda: {'2.1': ['11.6', '11.7']}
+  platforms: {jetson: jetson, linux x86_64: linux_x86_64, linux aarch64: linux_aarch64, windows x86_64: win_amd64}
+  where:
+    named: Make the companion wheel
+    on-path: With its Python first on PATH, make the companion wheel
+    anywhere: Make the companion wheel on any machine, such as a laptop
+  root: |
+    On a Jetson only root may trace, so run your program from this shell:
+      sudo -E env "PATH=$PATH" "LD_LIBRARY_PATH=$LD_LIBRARY_PATH" bash --norc
 
-# The first row whose `when` holds gives the recipe. `when` has a regular expression for each fact.
+# The rows whose `when` holds give the recipes to try, in order. `when` has a regular expression for each fact.
 # The recipe follows the user's CUDA within `cuda`, and the user's Python unless `python` is `fixed`.
 builds:
   - {when: {l4t: '32'}, recipe: jetson-agx-jp4, where: on the board}
@@ -115,8 +132,11 @@ builds:
   - {when: {platform: linux|wsl, machine: x86_64, python: '|3\.11', torch: '|2\.6\.0.*'}, recipe: debian-cuda11, where: in a container, flags: [--container], python: fixed}
   - {when: {platform: linux|wsl, machine: x86_64}, recipe: linux-x86-cuda11, where: in a container, flags: [--container], cuda: '>=11,<12'}
 
-# By release of L4T: what tells a JetPack apart, with the newest CUDA first. `torch` is what NVIDIA built for it.
+# By release of L4T: what tells a JetPack apart, with the newest CUDA first. `torch` is what NVIDIA built for it,
+# and `official` the first of PyTorch's own wheels that runs on it.
 jetpacks:
   '32': {name: JetPack 4, capabilities: [5.3, 6.2, 7.2], cuda: [10.2, 10.0], python: 3.6, torch: '<1.11'}
   '35': {name: JetPack 5, capabilities: [7.2, 8.7], cuda: [11.4], python: 3.8, torch: '>=1.12,<2.2'}
   '36': {name: JetPack 6, capabilities: [8.7], cuda: [12.6, 12.2], python: 3.10, torch: '>=2.2'}
+  '38': {name: JetPack 7.0 and 7.1, capabilities: [11.0], cuda: [13.0], python: 3.12, torch: '>=2.8', official: 2.11}
+  '39': {name: JetPack 7.2, capabilities: [8.7, 11.0], cuda: [13.2], python: 3.12, torch: '>=2.8', official: 2.15}

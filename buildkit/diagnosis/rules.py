@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import ChainMap
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import AbstractSet, Any, Mapping, Sequence
 
@@ -11,12 +12,12 @@ from packaging.specifiers import SpecifierSet
 from buildkit.diagnosis.causes import catalogue
 from buildkit.diagnosis.data import load
 from buildkit.diagnosis.phrases import Phrases, Sighting
-from buildkit.diagnosis.situation import PLATFORMS, Platform, Situation
+from buildkit.diagnosis.situation import PLATFORMS, Platform, Situation, release_of
 
 
 @dataclass(frozen=True)
 class Rule:
-    phrases: Sequence[str]
+    phrases: Sequence[str] = ()
     cause: str = ""
     candidates: Sequence[str] = ()
     when: Sequence[str] = ()
@@ -43,7 +44,7 @@ class Match:
 class Rulebook:
     def __init__(self, data: Mapping[str, Any]) -> None:
         self.facts: Mapping[str, Sequence[str]] = data["facts"]
-        self.versions: Mapping[str, str] = data["versions"]
+        self.versions: Mapping[str, Mapping[str, str]] = data["versions"]
         self.rules = [Rule(**rule) for rule in data["rules"]]
         self.healthy: Sequence[Mapping[str, Any]] = data["healthy"]
         groups = (*self.facts.values(), *(rule.phrases for rule in self.rules))
@@ -60,9 +61,12 @@ class Rulebook:
     def known(self, seen: Mapping[str, Sighting], situation: Situation) -> set[str]:
         """The facts that hold."""
         known = {fact for fact, phrases in self.facts.items() if not seen.keys().isdisjoint(phrases)}
-        if situation.torch and (release := situation.release):
-            known |= {fact for fact, versions in self.versions.items() if release in SpecifierSet(versions)}
-        return known - set(PLATFORMS) | {fact for fact in (situation.platform, situation.machine) if fact}
+        known |= {
+            fact
+            for fact, limits in self.versions.items()
+            if all(_within(getattr(situation, name), limit) for name, limit in limits.items())
+        }
+        return known - set(PLATFORMS) | situation.facts()
 
     def matches(self, seen: Mapping[str, Sighting], facts: AbstractSet[str], *, whole: bool) -> list[Match]:
         """Certain causes in the catalogue's order, then candidates. Last resorts need a `whole` text."""
@@ -75,16 +79,19 @@ class Rulebook:
             sightings = [seen[text] for text in rule.phrases if text in seen and seen[text].line > after]
             causes = rule.candidates or [rule.cause]
             if (
-                sightings
+                (sightings or not rule.phrases)
                 and known.issuperset(rule.when)
                 and known.isdisjoint([*causes, *rule.unless])
                 and not (rule.last_resort and (not whole or _outranked(causes[0], found)))
             ):
-                first = min(sightings, key=lambda sighting: sighting.line)
-                found.update(
-                    {cause: Match(cause, rule, first) for cause in causes if rule.cause or cause not in found}
-                )
-                known.update(filter(None, [rule.cause]))
+                first = min(sightings, key=lambda sighting: sighting.line, default=Sighting(0, "", {}))
+                first = replace(first, values=dict(ChainMap(*(each.values for each in [first, *sightings]))))
+                if rule.cause:
+                    found[rule.cause] = Match(rule.cause, rule, first)
+                    known.add(rule.cause)
+                for cause in rule.candidates:
+                    if known.isdisjoint(catalogue()[cause].unless):
+                        found.setdefault(cause, Match(cause, rule, first))
         order = list(catalogue())
         return sorted(
             found.values(), key=lambda match: order.index(match.cause) if match.certain else len(order)
@@ -93,6 +100,11 @@ class Rulebook:
     def all_clear(self, facts: AbstractSet[str]) -> str:
         """What to say of a text that shows no fault."""
         return next(str(row["text"]).strip() for row in self.healthy if facts >= set(row.get("when", ())))
+
+
+def _within(version: str | None, limit: str) -> bool:
+    release = release_of(version)
+    return release is not None and release in SpecifierSet(limit)
 
 
 def _outranked(cause: str, found: Mapping[str, Match]) -> bool:

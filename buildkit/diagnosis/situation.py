@@ -17,6 +17,7 @@ from buildkit.diagnosis.data import load
 Platform = Literal["jetson", "wsl", "windows", "macos", "linux"]
 #: In the order in which a log's marks are trusted: Jetson and WSL logs look like Linux too.
 PLATFORMS: tuple[Platform, ...] = ("jetson", "wsl", "windows", "macos", "linux")
+_SETTING = re.compile(r"""\b([A-Z][A-Z_]{1,40}=)["']?([\w.+/-]+)|(--no-[a-z-]+)""")
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Situation:
 
     platform: Platform | None = None
     machine: str | None = None
-    #: The major release of a Jetson's Linux: 32 for JetPack 4, 35 for JetPack 5, 36 for JetPack 6.
+    #: The major release of a Jetson's Linux: 32 for JetPack 4, 35 for 5, 36 for 6, and 38 or 39 for 7.
     l4t: str | None = None
     capability: str | None = None
     #: The newest major version of CUDA that the driver runs.
@@ -43,9 +44,13 @@ class Situation:
     toolkit: str | None = None
     gcc: str | None = None
     msvc: str | None = None
+    #: The version of torch-tb-profiler.
+    viewer: str | None = None
+    #: The settings with which it failed, such as `MAX_JOBS=2`. No step repeats one.
+    tried: Sequence[str] = ()
     #: The target's Python, where it is on this machine.
     interpreter: str | None = None
-    #: The flags that name the target to `retrofit`: none for the one on PATH, and None if it would refuse.
+    #: The flags that name the target to `retrofit`: none for the one on PATH, and None if no path does.
     target: Sequence[str] | None = ()
 
     @property
@@ -54,16 +59,32 @@ class Situation:
 
     @property
     def release(self) -> Version | None:
-        """PyTorch's version without what vendors add: 2.1.0 for 2.1.0a0+41361538.nv23.06."""
-        found = re.match(r"\d+\.\d+(\.\d+)?", self.building or self.torch or "")
-        return Version(found[0]) if found else None
+        return release_of(self.building or self.torch)
+
+    def facts(self) -> set[str]:
+        """What the rules may ask about, besides the platform and the machine."""
+        local, release = (self.torch or "").partition("+")[2], release_of(self.torch)
+        first = load("routes")["official"]["first"].get(f"{self.system} {self.machine or 'x86_64'}")
+        # pip's own wheels have no suffix, and only those for Linux on x86-64 have always had CUDA.
+        from_pip = re.fullmatch(r"[\d.]+", self.torch or "") and self.platform in ("linux", "wsl")
+        official = local.startswith("cu") or (from_pip and self.machine != "aarch64")
+        driver_lead = int(self.driver) - Version(self.cuda).major if self.driver and self.cuda else None
+        holds = {
+            "cpu-build": local.startswith("cpu"),
+            "cuda-build": local.startswith(("cu", "nv")),
+            "other-gpu": local.startswith(("rocm", "xpu")),
+            "wheel-traces": official and first and release and release >= Version(first),
+            "driver-fits": driver_lead is not None and driver_lead >= 0,
+            "driver-older": driver_lead is not None and driver_lead < 0,
+        }
+        return {fact for fact in (self.platform, self.machine, *filter(holds.get, holds)) if fact}
 
     def completed(self) -> Situation:
         """Add what follows from the rest: the kind of machine, and a Jetson's JetPack."""
         known, cuda = self, self.cuda or self.toolkit
         jetpacks = load("routes")["jetpacks"]
         if self.platform in (None, "linux"):
-            jetpack_cuda = any(cuda in row["cuda"] for row in jetpacks.values())
+            jetpack_cuda = any(cuda in row["cuda"] for row in jetpacks.values() if "official" not in row)
             if self.l4t or (self.machine == "aarch64" and jetpack_cuda and not self.interpreter):
                 known = replace(known, platform="jetson")
             elif self.release and self.release.major == 0:  # It had wheels for nothing else with CUDA.
@@ -80,7 +101,10 @@ class Situation:
             lambda row: self.torch and self.release and self.release in SpecifierSet(row["torch"]),
         ):
             fitting = [name for name in fitting if fits(jetpacks[name])] or fitting
-        return replace(known, machine="aarch64", l4t=self.l4t or (fitting[0] if len(fitting) == 1 else None))
+        # Nothing but its CUDA tells one JetPack 7 from the other, and the first one's wheels run on both.
+        sure = len(fitting) == 1 or all("official" in jetpacks[name] for name in fitting)
+        l4t = "39" if (self.l4t, self.capability) == ("38", "8.7") else self.l4t  # Orin skipped 38.
+        return replace(known, machine="aarch64", l4t=l4t or (fitting[0] if sure else None))
 
     def on_this_machine(self) -> Situation:
         """Take this machine for the user's, if it is a Jetson or runs Windows and nothing says otherwise.
@@ -116,6 +140,9 @@ class Situation:
         return {
             "python": python,
             "building": self.building,
+            "other_gcc": "9" if (self.gcc or "").startswith("10.") else "10",
+            "triton": load("routes")["tritons"].get(".".join((self.torch or "").split(".")[:2])),
+            "jobs": "1" if {"MAX_JOBS=1", "MAX_JOBS=2"} & set(self.tried) else "2",
             "capability": self.capability,
             "apt_cuda": cuda and cuda.replace(".", "-"),
         }
@@ -124,9 +151,16 @@ class Situation:
 UNKNOWN = Situation()
 
 
+def release_of(version: str | None) -> Version | None:
+    """A version without what vendors add: 2.1.0 for 2.1.0a0+41361538.nv23.06."""
+    found = re.match(r"\d+\.\d+(\.\d+)?", version or "")
+    return Version(found[0]) if found else None
+
+
 def read_situation(text: str) -> Situation:
     """What a text shows, by the patterns of situation.yaml."""
-    return Situation(**first_matches(load("situation"), text))
+    shown = first_matches(load("situation"), text)
+    return Situation(**shown, tried=tuple("".join(parts) for parts in _SETTING.findall(text)))
 
 
 def first_matches(table: Mapping[str, Mapping[str, str]], text: str) -> dict[str, Any]:

@@ -4,12 +4,12 @@
 
 platform:
   'Python platform: Windows|\] on win32|MSVC 19\d|\b[A-Z]:\\\w|\b(?:DESKTOP|LAPTOP)-[A-Z0-9]{7}': windows
-  '(?i:\bAGX\b|Xavier[ -]?NX|\bl4t\b|\btegra\b)|(?<![/\\])\b(?:Xavier|Orin|TX2)\b(?! [iu]ni|[/\\@])|\+nv2\d\.': jetson
+  '(?i:\bAGX\b|NVIDIA Thor|Xavier[ -]?NX|\bl4t\b|\btegra\b)|(?<![/\\])\b(?:Xavier|Orin|TX2)\b(?! [iu]ni|[/\\@])|\+nv2\d\.': jetson
   # Only a Jetson's PyTorch is built for these GPUs alone.
   'NVCC architecture flags: (?:-gencode;arch=compute_(?:53|62|72|87),code=\w+;?)+\s*$|NvRmMem': jetson
-  '(?i:\bwin(?:dows)? ?1[01]\b)|\b(?:on|On|OS:|OS\b[^\n:]{0,20}:) ?Windows\b|^Windows\b': windows
-  '\] on darwin|\.dylib\b': macos
-  '[Ll]inux|Ubuntu|Debian|CentOS|Red Hat|Fedora|/python\d(?:\.\d+)?/|/usr/(?:lib|local|bin|include)/|- GCC \d': linux
+  '(?i:\bwin(?:dows)? ?1[01]\b)|(?i:\b(?:on|under|OS:|OS\b[^\n:]{0,20}:) ?windows\b)|(?:^|[.,;(] ?)Windows\b': windows
+  '\] on darwin|\.dylib\b|(?i:\bmac ?os\b|\bmacbook)': macos
+  '[Ll]inux|[Uu]buntu|Colab|Debian|CentOS|Red Hat|Fedora|/python\d(?:\.\d+)?/|/usr/(?:lib|local|bin|include)/|- GCC \d': linux
 
 machine:
   '(?:OS|Python platform|Architecture):[^\n]{0,80}\b(aarch64|x86_64|ppc64le|s390x|riscv64)': \1
@@ -23,6 +23,7 @@ l4t:
   '(?i:jetpack)[ :=_-]{0,3}(?:version[ :]{0,3})?4\b|\b4\.9\.\d+-tegra': '32'
   '(?i:jetpack)[ :=_-]{0,3}(?:version[ :]{0,3})?5\b|\b5\.10\.\d+-tegra': '35'
   '(?i:jetpack)[ :=_-]{0,3}(?:version[ :]{0,3})?6\b|\b5\.15\.\d+-tegra': '36'
+  '(?i:jetpack)[ :=_-]{0,3}(?:version[ :]{0,3})?7\.[2-9]': '39'
   '(?i:jetpack)[ :=_-]{0,3}(?:version[ :]{0,3})?7\b': '38'
 
 capability:
@@ -32,6 +33,7 @@ capability:
   'get_device_capability\(0?\)\)?\s+\((\d{1,2}), (\d)\)': \1.\2
   '\b(?:Orin|ORIN)\b|(?i:(?:agx|jetson)[ _-]orin)': '8.7'
   '(?<![/\\])\bXavier\b(?! [iu]ni|[/\\@])|(?i:(?:agx|jetson)[ _-]xavier|xavier[ _-]?(?:nx|agx))': '7.2'
+  '(?i:(?:agx|jetson|nvidia)[ _-]thor)': '11.0'
   '\bTX2\b': '6.2'
   '(?i:jetson[ _-]nano)': '5.3'
   'RTX 50[5-9]0|RTX PRO \d+ Blackwell': '12.0'
@@ -71,6 +73,9 @@ python:
   '/python(\d\.\d{1,2})/': \1
   '\b(?i:python)[ \t=:]{0,3}(?:version:? (?:is )?)?([23]\.\d{1,2})(?!\d|\+| (?:or|and) [nla])': \1
 
+viewer:
+  'torch[-_]tb[-_]profiler[ \t=:-]{1,40}v?(\d\.\d(?:\.\d)?)': \1
+
 environment:
   '[/\\](?i:(?:ana|mini|\.)?conda\d?|miniforge\d?|mambaforge)[/\\]|packaged by (?:conda|Anaconda)|^\[conda\] (?!Could not)': conda
   '/usr/lib/python3/dist-packages/torch|\d\+debian': system
@@ -92,7 +97,7 @@ toolkit:
 
 gcc:
   'CXX compiler identification is GNU (\d{1,2}\.\d{1,2})': \1
-  '/include/c\+\+/(\d{1,2})[./]': \1.9
+  '/(?:include/c\+\+|gcc/[\w-]+)/(\d{1,2})[./]': \1.9
   'GCC version: [^\n]{0,80}\) (\d{1,2}\.\d{1,2})': \1
 
 msvc:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Iterable, Iterator
 
-from buildkit.diagnosis.source import read_text
+from buildkit.diagnosis.census import Census
+from buildkit.diagnosis.source import BLOCK, read_text
 from buildkit.errors import BadInput
 
 KERNELS = ("kernel",)
@@ -19,7 +20,6 @@ OPERATORS = ("cpu_op", "operator")
 _START = re.compile(rb'\s*(?:(?:```|//|#).*\n\s*)?(?:\{\s*"|\[\s*\{\s*")')
 _KEY = re.compile(rb'"(?:traceEvents|deviceProperties|ph)"\s*:')
 _PASTED = re.compile(r"\A\s*(?:(?:```|//|#).*\n\s*)?")
-_KERNEL = re.compile(rb'"cat" ?: ?"[Kk]ernel"')
 _BAD_ESCAPE = re.compile(rb'\\(?!["/bfnrt]|u[0-9a-fA-F]{4})')
 #: A trace up to this size is also parsed, which finds every fault in its JSON.
 PARSED_WHOLE = 2 << 20
@@ -77,10 +77,10 @@ def is_trace(head: bytes) -> bool:
 
 
 class Tally:
-    """What can be counted in a trace that is too large to load."""
+    """What can be told of a trace that is too large to load: its counts, and whether it is whole JSON."""
 
     def __init__(self) -> None:
-        self.kernels = 0
+        self.census = Census()
         #: Why it is not JSON, and whether that is a backslash, as in a path on Windows.
         self.invalid: str | None = None
         self.bad_escape = False
@@ -90,28 +90,28 @@ class Tally:
         rest = end = small = b""
         size = depth = 0
         for block in blocks:
-            whole, _, rest = (rest[-4096:] + block).rpartition(b",")
-            self._count(whole)
+            text = rest[-BLOCK:] + block
+            rest = self.census.read(text)
+            if not self.invalid and b"\\" in text:
+                self._check_escapes(text[: len(text) - len(rest)])
             size += len(block)
             depth += block.count(b"{") - block.count(b"}")
             small = small + block if size <= PARSED_WHOLE else b""
             end = (end + block[-4096:]).rstrip(b" \t\r\n`")[-4096:]
             yield block
-        self._count(rest)
+        self.census.count(rest)
+        self._check_escapes(rest)
         # A name may hold a lone brace, so the close of the event list counts as well.
         if not end.endswith((b"}", b"]")) or (depth > 0 and not re.search(rb"\}\s*\][^\[{]*\}$", end)):
             raise BadInput(f"The trace is cut short. {_AGAIN}")
         if small and not self.invalid:
             self._parse(small)
 
-    def _count(self, text: bytes) -> None:
-        if b'ernel"' in text:
-            self.kernels += len(_KERNEL.findall(text))
-        if not self.invalid and b"\\" in text:
-            text = text.replace(b"\\\\", b"//")
-            if found := _BAD_ESCAPE.search(text):
-                around = text[max(found.start() - 60, 0) : found.end() + 40].decode(errors="replace")
-                self.invalid, self.bad_escape = f"A backslash is not escaped: ... {around} ...", True
+    def _check_escapes(self, text: bytes) -> None:
+        text = text.replace(b"\\\\", b"//")
+        if found := _BAD_ESCAPE.search(text):
+            around = text[max(found.start() - 60, 0) : found.end() + 40].decode(errors="replace")
+            self.invalid, self.bad_escape = f"A backslash is not escaped: ... {around} ...", True
 
     def _parse(self, data: bytes) -> None:
         text = data.decode(errors="replace")

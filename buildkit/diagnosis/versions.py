@@ -44,7 +44,8 @@ def supported(situation: Situation) -> dict[str, str]:
     good = [
         major for major in range(7, (newest or 11) + 1) if f"{major}.9" in needs.get("gcc", SpecifierSet())
     ]
-    return {**values, "good_gcc": str(good[-1])} if good else values
+    good = [major for major in good if not (situation.gcc or "").startswith(f"{major}.")]
+    return {**values, "other_gcc": str(good[-1])} if good else values
 
 
 def _is_below(version: str, needed: SpecifierSet) -> bool:

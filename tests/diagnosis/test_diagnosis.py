@@ -9,6 +9,7 @@ import yaml
 
 from buildkit.diagnosis import diagnose, explain, finding, match_line
 from buildkit.diagnosis.causes import catalogue
+from buildkit.diagnosis.census import Census
 from buildkit.diagnosis.rules import rulebook
 from buildkit.diagnosis.situation import PLATFORMS
 from buildkit.system.files import PACKAGE
@@ -43,9 +44,29 @@ REMEDIES = {
     "n21": ("--runtime nvidia", None),
     "n23": ("OPENBLAS_CORETYPE=ARMV8", None),
     "n25": ("libnvToolsExt.so.1", "PyTorch 2.5"),
-    "n26": ("pip install torch==2.7.1+cu118 --index-url https://download.pytorch.org/whl/cu118", "retrofit"),
+    "n26": ("pip install torch==2.7.1+cu118 --index-url https://download.pytorch.org/whl/cu118", None),
+    "p01": ("FFmpeg 6 removed it", None),
+    "p02": ("1.6 to 2.2 with cuDNN 8", None),
+    "p04": ("TORCH_CUDA_ARCH_LIST=8.6+PTX", "LIST=8.7"),
+    "p06": ("-Wno-maybe-uninitialized", None),
+    "p10": ("Install the cuDNN that is made for this machine", None),
+    "p12": ("--no-build-isolation", "torch-buildkit build"),
+    "p13": ("2 of 3 kernels have no time", None),
+    "p15": ("--upgrade torch-tb-profiler", None),
+    "p16": ("before the first capture", None),
+    "p17": ("on_trace_ready", None),
+    "p18": ("before any CUDA work", None),
+    "p19": ("same thread", None),
+    "x01": ("18 of 19 launches", None),
+    "x02": ("48211 records", None),
+    "x05": ("window is empty", None),
+    "x06": ("torch==2.7.1+cu118", None),
+    "x07": ("gloo", None),
+    "x08": ("aot_eager", None),
 }
 NOT_INITIALIZED = "function cbapi->getCuptiStatus() failed with error CUPTI_ERROR_NOT_INITIALIZED (15)\n"
+DERIVED = ("x86_64", "aarch64", "failed", "error-given", "wheel-traces", "driver-fits", "driver-older")
+TABLE = "Self CPU time total: 1.000ms"
 ONLY_CPU = "{<ProfilerActivity.CPU: 0>}\n"
 
 
@@ -60,8 +81,13 @@ def test_report(row):
     if row["cause"] == "undecided":
         assert len(found) > 1 and TURNED_OUT[row["id"]] + "?" in names(found)
         assert all(not item.certain and item.fix.startswith("To decide:") for item in found)
+    elif row["cause"].endswith("?"):
+        assert names(found)[0] == row["cause"] and not any(item.certain for item in found)
     else:
         assert names(found) == [row["cause"], *ALSO.get(row["id"], [])]
+    assert ("submodule" in "".join(item.fix for item in found)) == (row["cause"] == "missing-submodule")
+    if not found[0].line:
+        return
     line = " ".join(path.read_text(encoding="utf-8").split("\n")[found[0].line - 1].split())
     assert found[0].evidence.strip(". ") in line or found[0].evidence.startswith(line)
 
@@ -128,11 +154,6 @@ LINES = {
     ],
     "compiler-oom?": ["Killed"],
     "disk-full": ["OSError: [Errno 28] No space left on device"],
-    "cupti-headers-too-old": [
-        "a.cpp:1:2: error: use of undeclared identifier 'CUPTI_ACTIVITY_KIND_MEMORY2'",
-        "a.cpp(4): error C2065: 'CUPTI_ACTIVITY_KIND_MEMORY2': undeclared identifier",
-        "a.cpp:1:2: error: 'CUpti_ActivityKernel9' does not name a type",
-    ],
     "relocation-overflow": [
         "ld.lld: error: a.o:(.text+0x7): relocation R_X86_64_PC32 out of range: 2147483700 is not in",
         "a.o(.text+0x3): error: relocation overflow: reference to local symbol 4",
@@ -198,6 +219,16 @@ def test_healthy_lines_yield_nothing():
         ("-- Could not find CUPTI library\n-- Found CUPTI\n", []),
         ("-- Found CUPTI\n-- Could not find CUPTI library\n", ["cupti-not-found-at-configure"]),
         ("-- CUPTI not found\nNo space left on device", ["disk-full", "cupti-not-found-at-configure"]),
+        (NOT_INITIALIZED + "Driver Version: 470.1\ntorch 2.1.0+cu121", ["driver-too-old"]),
+        (
+            "UserWarning: The NVIDIA driver on your system is too old\nRuntimeError: odd",
+            ["driver-too-old", "unknown-failure"],
+        ),
+        (
+            "-- Not compiling with CUDA. Suppress\nCMake Error at a:1:\n  odd CUDA target",
+            ["cuda-not-detected", "unknown-failure"],
+        ),
+        ("torch_cupti_retrofit: GPU kernel tracing stays off: no CUPTI fits.", ["companion-not-loaded"]),
         ("FAILED: a.cu.o\na.cu(3): error: expected a declaration", ["unknown-failure"]),
         (
             "terminate called after throwing an instance of 'E'\nNo CUDA GPUs are available",
@@ -224,10 +255,56 @@ def test_fix_suits_the_platform_and_the_versions(text, platform, advice):
     assert advice in diagnose(text, platform=platform)[0].fix
 
 
+@pytest.mark.parametrize(
+    ("text", "fact", "ruled_out"),
+    [
+        (NOT_INITIALIZED, "Is CUDA available: True", "no-cuda-device"),
+        (NOT_INITIALIZED, "Driver Version: 535.1\ntorch 2.1.0+cu121", "driver-too-old"),
+        (ONLY_CPU, "torch 2.1.0+cu121", "cpu-only-build"),
+        (ONLY_CPU, "Ubuntu, torch 2.1.0+cu121", "built-without-cupti"),
+        (TABLE, "ProfilerActivity.CUDA", "cuda-activity-not-requested"),
+        (TABLE, "aten::cudnn_convolution", "no-gpu-work"),
+        (TABLE, "pip list: torch-cupti-retrofit", "built-without-cupti"),
+        ("CUDA total aten::add\n" + TABLE, "torch.profiler.profile()", "legacy-profiler"),
+        ("No GPU Summary", "torch-tb-profiler 0.4.3", "viewer-too-old"),
+        ("RuntimeError: Numpy is not available", "torch==2.4.0", "numpy2-incompatible"),
+        ("manifest 'build.ninja' still dirty after 100 tries", "/usr/bin/cmake", "windows-path-too-long"),
+    ],
+)
+def test_a_fact_rules_a_candidate_out(text, fact, ruled_out):
+    assert ruled_out + "?" in names(diagnose(text))
+    left = diagnose(f"{text}\n{fact}")
+    assert left and ruled_out not in [item.cause for item in left]
+
+
+OOM = "c++: fatal error: Killed signal terminated program cc1plus"
+
+
+@pytest.mark.parametrize(
+    ("text", "first", "never"),
+    [
+        (f"JetPack 5\n{OOM}", "MAX_JOBS=2", None),
+        (f"MAX_JOBS=2 pip install .\n{OOM}", "MAX_JOBS=1", "MAX_JOBS=2"),
+        (f"export MAX_JOBS=1 USE_FLASH_ATTENTION=0\n{OOM}", "fallocate", "export"),
+        ("Orin\nnvcc fatal : Unsupported gpu architecture 'compute_87'", "LIST=8.6+PTX", "LIST=8.7"),
+        ("Xavier\nnvcc fatal : Unsupported gpu architecture 'compute_87'", "LIST=7.2", "LIST=8.7"),
+        ("nvcc fatal : Unsupported gpu architecture 'compute_120'", "LIST=9.0+PTX", None),
+        ("/usr/include/c++/10/type_traits(9): error: type name is not allowed", "g++-9", "g++-10"),
+    ],
+)
+def test_the_cheapest_step_is_first_and_none_repeats_what_failed(text, first, never):
+    fix = diagnose(text)[0].fix
+    assert first in re.search(r"^  \S.*", fix, re.M)[0] and not (never and never in fix)
+
+
+def test_pip_without_isolation_really_lacks_torch():
+    text = "--no-build-isolation\nGetting requirements to build\nImportError: No module named torch"
+    assert names(diagnose(text)) == ["torch-not-installed"]
+
+
 def test_finding_takes_the_catalogue_fix_or_its_own():
     assert "--jobs 2" in finding("compiler-oom", "seen").fix
     assert "fetch --recipe jetson-agx" in finding("not-fetched", "seen", values={"recipe": "jetson-agx"}).fix
-    assert "retrofit" not in finding("built-without-cupti", "seen", platform="windows").fix
     assert finding("a-cause-of-its-own", "seen", fix="Do this.").fix == "Do this."
 
 
@@ -237,14 +314,15 @@ def test_evidence_is_short_and_holds_no_password():
 
 
 def test_rules_and_causes_agree():
-    causes, used = catalogue(), set()
+    causes, used, facts = catalogue(), set(), set()
     for book in map(rulebook, ("logs", "traces")):
-        known = {*book.facts, *book.versions, *causes, *PLATFORMS, "x86_64", "failed", "error-given"}
+        known = {*book.facts, *book.versions, *causes, *PLATFORMS, *DERIVED, *Census().counts()}
         for rule in book.rules:
             assert bool(rule.cause) != bool(rule.candidates) and bool(rule.check) == bool(rule.candidates)
             assert {*rule.when, *rule.unless} <= known
             used.update(rule.candidates or [rule.cause])
-    assert used <= set(causes)
+        facts |= known
+    assert used <= set(causes) and {fact for cause in causes.values() for fact in cause.unless} <= facts
     for cause in causes:
         for platform in (None, *PLATFORMS):
             assert not re.search(r"(?<!\$)\{[a-z]", finding(cause, "", platform=platform).fix)

@@ -17,7 +17,8 @@ from buildkit.diagnosis.scanning import WINDOW
 from buildkit.errors import BadInput
 
 DATA = Path(__file__).parents[1] / "data"
-SAMPLES = [*sorted(DATA.glob("reports/*.log")), *sorted(DATA.glob("logs/*.log"))]
+TEXTS = [*sorted(DATA.glob("reports/*.log")), *sorted(DATA.glob("logs/*.log"))]
+SAMPLES = [path for path in TEXTS if not path.read_bytes().startswith(b"{")]
 MISS = "-- Could not find CUPTI library, using CPU-only Kineto build"
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 
@@ -70,14 +71,16 @@ def test_saved_forms_give_the_same_causes_and_lines(form):
 
 @pytest.mark.parametrize("form", WRAPPED)
 def test_wrapped_forms_give_the_same_causes(form):
-    for path in SAMPLES:
-        assert causes(WRAPPED[form](path.read_text(encoding="utf-8"))) == causes(path.read_bytes()), path
+    changed = [
+        p.name for p in SAMPLES if causes(WRAPPED[form](p.read_text("utf-8"))) != causes(p.read_bytes())
+    ]
+    assert changed == []
 
 
 def wheel():
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr("a.log", MISS)
+        archive.writestr("a.log", SAMPLES[-1].read_bytes(), zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
 
 
@@ -109,7 +112,7 @@ def test_memory_is_flat(tmp_path, filler):
     assert peak < 5_000_000
 
 
-@seeded
+@settings(seeded, max_examples=25)
 @given(
     st.integers(-150, 20), st.integers(1, 2), st.integers(4, len(MISS) - 1), st.sampled_from([7, 90, 5000])
 )

@@ -61,6 +61,58 @@ def test_what_is_left_chooses_the_candidates(dropped, first):
     assert diagnose(json.dumps(document, separators=(",", ":")))[0].cause == first
 
 
+def pair(number, start=1000, duration=2.5, call="cudaLaunchKernel"):
+    kernel = {**event("kernel", "gemm", correlation=number), "ts": start, "dur": duration}
+    return [event("cuda_runtime", call, correlation=number), kernel]
+
+
+WINDOW = [{"ph": "X", "cat": "Trace", "name": "PyTorch Profiler (0)", "ts": 900, "dur": 1000}]
+GRAPH = [*pair(50, call="cudaGraphLaunch"), *pair(50)[1:] * 9]
+CAPTURE = [
+    event("cuda_runtime", name, correlation=number)
+    for number, name in enumerate(["cudaStreamBeginCapture", "cudaLaunchKernel", "cudaStreamEndCapture"], 10)
+]
+
+
+@pytest.mark.parametrize("layout", [{}, {"sort_keys": True, "indent": 2}, {"separators": (",", ":")}])
+@pytest.mark.parametrize(
+    ("events", "evidence"),
+    [
+        ([*pair(1), *GRAPH, *CAPTURE, event("cuda_runtime", "cudaLaunchHostFunc", correlation=7)], None),
+        ([*pair(1, duration=1), *pair(2, duration=0)], None),
+        ([*GRAPH, pair(1)[0], pair(2, call="cuLaunchKernelEx")[0]], "2 of 3 launches have no kernel."),
+        ([*pair(1), *pair(2, duration=0.0)], "1 of 2 kernels have no time"),
+        ([*pair(1), *pair(2, start=5000), *pair(3, start=10)], "At least 2 of 3 kernels lie outside"),
+        (
+            [{**event("kernel", "a"), "ts": 1000}, *[event("Runtime", "cudaLaunchKernel")] * 3],
+            "2 of 3 launches",
+        ),
+    ],
+    ids=["graphs", "whole microseconds", "lost", "no duration", "outside", "no ids"],
+)
+def test_only_a_trace_that_can_be_believed_is_healthy(events, evidence, layout):
+    result = examine(io.BytesIO(json.dumps({"traceEvents": events + WINDOW}, **layout).encode()))
+    assert ("healthy" in result.summary) == (not evidence) == (not result.findings)
+    assert not evidence or result.findings[0].evidence.startswith(evidence)
+
+
+def test_launches_meet_their_kernels_across_blocks():
+    launches, kernels = zip(*(pair(number) for number in range(1, 5001)))
+    result = examine(io.BytesIO(json.dumps([*launches, *kernels[7:], *WINDOW]).encode()))
+    assert result.kernels == 4993 and result.findings[0].evidence.startswith("7 of 5,000 launches")
+
+
+def test_kinetos_own_warning_in_a_trace_counts():
+    document = {"traceEvents": pair(1), "WARNING": ["Dropped 12 activity records"]}
+    (found,) = diagnose(json.dumps(document))
+    assert found.cause == "records-dropped" and "12 records" in found.fix
+
+
+def test_a_header_with_cupti_rules_the_build_out():
+    found = diagnose(json.dumps({"cupti_version": 26, "traceEvents": [event("cpu_op", "aten::add")]}))
+    assert found and not {"built-without-cupti", "cpu-only-build"} & {each.cause for each in found}
+
+
 def test_legacy_gpu_times_are_no_kernels():
     text = json.dumps([{"name": "add", "ph": "X", "ts": 1, "dur": 1, "pid": "CUDA functions"}])
     assert diagnose(text)[0].cause == "legacy-profiler"

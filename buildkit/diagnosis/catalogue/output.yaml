@@ -6,10 +6,12 @@
 #             Without it, the code that finds the cause supplies one, or `routes` do
 #   jetson, wsl, windows, macos, linux   replace `fix` on that platform
 #   routes    the ways to a PyTorch that traces, from routes.yaml, that may mend it
+#   unless    facts that rule it out as a candidate
 #   needs     the fact without which no route can be chosen
 #
 # `{name}` takes a value from the log, the situation or the caller. A step is left out when one of its values
-# is unknown, unless that has a default: `{name|default}`.
+# is unknown, unless that has a default: `{name|default}`. So is one that exports, or passes as
+# a --no-... flag, the very setting that the log shows. The cheapest step comes first.
 
 any:
   unknown-failure:
@@ -26,21 +28,23 @@ build:
 
   compiler-oom:
     summary: The compiler ran out of memory.
-    fix: &fewer-jobs |
-      Allow 2 to 4 GB a job. Run the build again with --jobs 2 or, if you build by hand, after:
-        export MAX_JOBS=2
-      If one job is too many, add swap or set USE_FLASH_ATTENTION=0.
-    jetson:
+    fix:
+      - &fewer-jobs |
+        Allow 2 to 4 GB a job. Run the build again with --jobs {jobs} or, if you build by hand, after:
+          export MAX_JOBS={jobs}
+      - &no-flash |
+        Flash attention takes the most memory, and can be left out:
+          export USE_FLASH_ATTENTION=0
       - |
-        Add swap on a real disk, since zram takes the same memory:
+        Or add swap on a real disk, since zram takes the same memory:
           sudo fallocate -l 16G /swapfile && sudo chmod 600 /swapfile && sudo mkswap /swapfile && sudo swapon /swapfile
-      - *fewer-jobs
     wsl:
-      - Raise memory= and swap= under [wsl2] in %UserProfile%\.wslconfig, and run `wsl --shutdown`.
       - *fewer-jobs
+      - *no-flash
+      - Or raise memory= and swap= under [wsl2] in %UserProfile%\.wslconfig, and run `wsl --shutdown`.
     windows: |
-      Use the x64 Native Tools prompt, and enlarge the paging file. Run the build again with --jobs 2 or, if you
-      build by hand, with MAX_JOBS set to 2.
+      Run the build again with fewer jobs (--jobs, or MAX_JOBS by hand), from the x64 Native Tools prompt. If that
+      is not enough, enlarge the paging file.
 
   compiler-crash:
     summary: The compiler crashed on a bug of its own.
@@ -50,6 +54,7 @@ build:
 
   windows-path-too-long:
     summary: A path passes Windows' limit of 260 characters.
+    unless: [linux, jetson, macos]
     fix: |
       Work in a short folder (for `build`, add --workdir C:\w), and let git use long paths:
         git config --global core.longpaths true
@@ -77,12 +82,70 @@ build:
         {python} -m pip install "cmake<4" ninja
 
   development-files-missing:
-    summary: The headers of a library, or the file that the linker needs, are not installed.
+    summary: A library's headers or link file are missing.
     fix:
-      - Install the library's development package, and delete build/CMakeCache.txt.
+      - &without |
+        If you can do without {owner}, delete the build folder's CMakeCache.txt and build after:
+          export {switch}
+      - Install the library's development package or add its folder to the search path, and delete build/CMakeCache.txt.
       - |
         On Debian and Ubuntu:
-          sudo apt install {dev_package}
+          sudo apt install {package}
+    windows: &on-windows
+      - If you can do without {owner}, build with {switch}.
+      - Put a copy of {owner|the library} that fits first on INCLUDE and LIB, and delete build\CMakeCache.txt.
+
+  cuda-files-missing:
+    summary: The build lacks a part of the CUDA toolkit.
+    fix:
+      - |
+        If the toolkit is installed, name it, and delete the build folder's CMakeCache.txt:
+          export CUDA_HOME=/usr/local/cuda
+      - |
+        pip's and conda's runtime packages, and runtime images, are not a whole toolkit. Install one, or use a -devel
+        image. Where there is no driver, libcuda is in the toolkit's lib64/stubs.
+    windows: Install the whole toolkit, and point CUDA_PATH at it.
+
+  torch-headers-missing:
+    summary: The build does not find PyTorch's headers or libraries.
+    fix: |
+      Give the build the folders that this prints. If they lack the file, the source is for another release of
+      PyTorch, or this install was stripped of its headers.
+        {python} -c "from torch.utils.cpp_extension import *; print(include_paths(), library_paths())"
+
+  library-too-old:
+    summary: A library is too old for this source.
+    fix:
+      - *without
+      - Use a newer {owner|one}, see that no older copy comes first on the search path, and delete build/CMakeCache.txt.
+    windows: *on-windows
+
+  library-too-new:
+    summary: A library is too new for this source.
+    fix:
+      - *without
+      - Build a newer release of this source or adapt the line, or use an older {owner|library} and delete build/CMakeCache.txt.
+    windows: *on-windows
+
+  library-for-another-machine:
+    summary: A library is for another kind of CPU.
+    fix: |
+      Install the {owner|one} that is made for this machine, and delete build/CMakeCache.txt. `file -L` shows what a
+      library is for, and `uname -m` what it should be.
+    windows: Build from the x64 Native Tools prompt, with a 64-bit Python and 64-bit libraries.
+
+  warning-as-error:
+    summary: The compiler only warned, and the build makes warnings errors.
+    fix:
+      - It is {part} that asks for this. Newer compilers add warnings, some of them false.
+      - |
+        Turn this warning off, delete the build folder's CMakeCache.txt and build again:
+          export CXXFLAGS=-Wno-{warning} CFLAGS=-Wno-{warning}
+      - Or take -Werror (for MSVC, /WX) out of that part's flags, or use an older compiler.
+
+  build-isolation:
+    summary: pip builds in an environment of its own, which hides the installed PyTorch.
+    fix: Run the same install again with --no-build-isolation. PyTorch, setuptools and wheel must be installed first.
 
   unsupported-host-compiler:
     summary: This CUDA refuses the host compiler.
@@ -99,10 +162,11 @@ build:
   host-compiler-too-old:
     summary: The compiler is too old for this PyTorch.
     fix:
+      - First see that the build passes -std=c++{standard}, and no older standard after it.
       - PyTorch {building} needs gcc {gcc_range}.
       - |
         Choose a newer one that your CUDA accepts, and delete build/CMakeCache.txt:
-          sudo apt install g++-{good_gcc|10} && export CC=gcc-{good_gcc|10} CXX=g++-{good_gcc|10} CUDAHOSTCXX=g++-{good_gcc|10}
+          sudo apt install g++-{other_gcc} && export CC=gcc-{other_gcc} CXX=g++-{other_gcc} CUDAHOSTCXX=g++-{other_gcc}
     windows: |
       Install Visual Studio 2019 or later, delete build\CMakeCache.txt and build from its x64 Native Tools prompt.
 
@@ -112,7 +176,7 @@ build:
       - PyTorch {building} needs gcc {gcc_range}.
       - |
         Build a newer PyTorch, or choose an older compiler and delete build/CMakeCache.txt:
-          sudo apt install g++-{good_gcc|10} && export CC=gcc-{good_gcc|10} CXX=g++-{good_gcc|10} CUDAHOSTCXX=g++-{good_gcc|10}
+          sudo apt install g++-{other_gcc} && export CC=gcc-{other_gcc} CXX=g++-{other_gcc} CUDAHOSTCXX=g++-{other_gcc}
 
   cuda-toolkits-mixed:
     summary: Two versions of CUDA are in use at once.
@@ -124,7 +188,7 @@ build:
     summary: nvcc cannot parse this system's C or C++ headers.
     fix: |
       Use a newer CUDA (11.6.2 or later for gcc 11) or an older compiler, and delete build/CMakeCache.txt:
-        sudo apt install g++-10 && export CC=gcc-10 CXX=g++-10 CUDAHOSTCXX=g++-10
+        sudo apt install g++-{other_gcc} && export CC=gcc-{other_gcc} CXX=g++-{other_gcc} CUDAHOSTCXX=g++-{other_gcc}
       If the header is glibc's, build on an older system, as `build` does with --container.
 
   cuda-too-old:
@@ -152,22 +216,27 @@ build:
 
   unsupported-gpu-arch:
     summary: The toolkit or this PyTorch does not know one of the GPU architectures.
-    fix: |
-      Set TORCH_CUDA_ARCH_LIST to your GPU's alone. These show it, and what the toolkit knows:
-        nvidia-smi --query-gpu=compute_cap --format=csv
-        nvcc --list-gpu-arch
-      A GPU newer than the toolkit needs a newer CUDA, or the highest listed value with +PTX.
-    jetson:
-      - 'Set TORCH_CUDA_ARCH_LIST to the board''s alone: 7.2 for Xavier, or 8.7 for Orin (CUDA 11.4 and later).'
+    fix:
+      - This PyTorch's {builder} has a fixed list of architectures, which lacks {refused}. Newer releases have longer lists.
       - |
-        For this board:
+        If your GPU is {capability}, build for it alone:
           export TORCH_CUDA_ARCH_LIST={capability}
+      - |
+        If your GPU is {refused}, build for an older one, whose code it can run:
+          export TORCH_CUDA_ARCH_LIST={older_arch}+PTX
+      - |
+        Otherwise take {refused|it} out of TORCH_CUDA_ARCH_LIST. To keep it, use a CUDA and a PyTorch of that GPU's own time.
+        These show your GPU, and what the toolkit knows:
+          nvidia-smi --query-gpu=compute_cap --format=csv
+          nvcc --list-gpu-arch
 
   nccl-on-jetson:
     summary: NCCL does not build for a Jetson's GPU, and a single GPU does not need it.
-    fix: |
-      Turn it off, as the Jetson recipes do:
-        export USE_NCCL=0; rm -f build/CMakeCache.txt
+    fix:
+      - |
+        Turn it off, as the Jetson recipes do:
+          export USE_NCCL=0
+      - Delete build/CMakeCache.txt, or the old setting stays in force.
 
   cupti-headers-too-old:
     summary: Kineto uses names that these CUPTI headers lack.
@@ -216,22 +285,26 @@ build:
 
   static-cupti-breaks-exceptions:
     summary: With some linkers, static CUPTI stops C++ exceptions from being caught.
-    fix: |
-      Link the shared library:
-        export USE_CUPTI_SO=1; rm -f build/CMakeCache.txt
+    fix:
+      - |
+        Link the shared library:
+          export USE_CUPTI_SO=1
+      - Delete build/CMakeCache.txt, or the old setting stays in force.
 
 configure:
   cuda-not-detected:
     summary: Configure did not use a CUDA toolkit.
-    fix: &name-toolkit |
-      Name it in both variables, since a stale CUDA_PATH beats CUDA_HOME:
-        export USE_CUDA=1 CUDA_HOME=/usr/local/cuda CUDA_PATH=/usr/local/cuda PATH=/usr/local/cuda/bin:$PATH
-        rm -f build/CMakeCache.txt
+    fix:
+      - &name-toolkit |
+        Name it in both variables, since a stale CUDA_PATH beats CUDA_HOME:
+          export CUDA_PATH=/usr/local/cuda CUDA_HOME=/usr/local/cuda USE_CUDA=1 PATH=/usr/local/cuda/bin:$PATH
+      - &whole-toolkit The folder must hold bin/nvcc. Then delete build/CMakeCache.txt.
     jetson:
+      - *name-toolkit
+      - *whole-toolkit
       - |
         On JetPack 4, containers get it only under the nvidia runtime. On the board, install it with:
           sudo apt install nvidia-jetpack
-      - *name-toolkit
     windows: Install one after Visual Studio, point CUDA_PATH at it and delete build\CMakeCache.txt.
     macos: &mac There is no CUDA for macOS. Trace GPU kernels on Linux or Windows with an NVIDIA GPU.
 
@@ -279,7 +352,7 @@ import:
 
   torch-not-installed:
     summary: This Python has no PyTorch.
-    fix: If it is installed elsewhere, activate that environment. To build an extension, give pip --no-build-isolation.
+    fix: If it is installed elsewhere, activate that environment.
     routes: [official-wheel, build]
 
   python-package-missing:
@@ -290,7 +363,7 @@ import:
 
   pip-out-of-memory:
     summary: pip was killed, because it holds the whole wheel in memory to cache it.
-    fix: Run the same pip command again with --no-cache-dir.
+    fix: [Run the same pip command again with --no-cache-dir., 'If that is not enough, add memory or swap.']
 
   imported-from-source-folder:
     summary: Python found the `torch` folder of a source checkout, and not the installed package.
@@ -406,6 +479,27 @@ import:
     fix: Test torch.distributed.is_available() before the call, or use a PyTorch that has it.
     routes: [official-wheel, build]
 
+  feature-not-built:
+    summary: This PyTorch is built without a feature that the program uses.
+    fix:
+      - In place of {backend}, use init_process_group("gloo") if torch.distributed.is_gloo_available().
+      - For {libuv}, set the variable USE_LIBUV to 0.
+      - |
+        Otherwise use a PyTorch that has {feature|it}, or build one with it turned on and its library installed.
+        The official wheels for Linux have nearly every feature but MPI; those for Windows and macOS have no NCCL.
+
+  triton-unusable:
+    summary: torch.compile needs a Triton that fits this PyTorch and GPU.
+    fix:
+      - &eager To go on without it, pass backend="aot_eager" to torch.compile, or set TORCHDYNAMO_DISABLE to 1.
+      - |
+        Triton needs a GPU of 7.0 or newer, and a wheel built from source does not bring it. Install the release that
+        PyTorch pins in .ci/docker/triton_version.txt.
+      - |
+        For this PyTorch:
+          {python} -m pip install "triton=={triton}.*"
+    windows: [*eager, Triton has no official build for Windows. Use WSL or the community's triton-windows.]
+
   mkl-too-new:
     summary: MKL 2024.1 and later lack a function that conda's older builds of PyTorch call.
     fix: |
@@ -426,12 +520,14 @@ import:
 
   numpy2-incompatible:
     summary: PyTorch 2.2 and older neither build nor run with NumPy 2.
+    unless: [since-2.3]
     fix: |
       Use PyTorch 2.3 or later, or:
         {python} -m pip install "numpy<2"
 
   openblas-wrong-cpu:
     summary: The OpenBLAS in NumPy 1.19.5 mistakes a Jetson's CPU for a newer one.
+    unless: [x86_64, macos]
     fix: |
       Install another version of NumPy, or name the CPU:
         export OPENBLAS_CORETYPE=ARMV8
@@ -446,21 +542,25 @@ import:
 profile:
   torch-too-old:
     summary: Kernel traces need torch.profiler, which came with PyTorch 1.8.1; even use_cuda came only with 0.4.
+    unless: [since-profiler, new-profiler]
     routes: [official-wheel, build, nsight]
 
   cpu-only-build:
     summary: This PyTorch is built without CUDA.
+    unless: [cuda-build, gpu-visible, gpu-work, has-cupti, cuda-calls]
     macos: *mac
     routes: [official-wheel, build]
 
   kineto-not-built:
     summary: This PyTorch is built without Kineto, the library that records kernels (by hand, USE_KINETO=1).
-    routes: [official-wheel, build, nsight]
+    unless: [kineto-flag, has-cupti, wheel-traces, cuda-calls, kernel-rows]
+    routes: [retrofit, official-wheel, build, nsight]
 
   built-without-cupti:
     summary: This PyTorch is built without CUPTI, so its traces have no kernels and its GPU times are estimates.
+    unless: [has-cupti, wheel-traces, cuda-calls, kernel-rows, cpu-build, other-gpu]
     macos: *mac
-    routes: [official-wheel, retrofit, build, nsight]
+    routes: [retrofit, official-wheel, build, nsight]
 
   driver-mismatch:
     summary: The driver's kernel module and its libraries are of different versions.
@@ -470,6 +570,7 @@ profile:
 
   driver-too-old:
     summary: The driver is older than this PyTorch's CUDA.
+    unless: [driver-fits]
     fix: Update it, or use a PyTorch built for at most the CUDA version that `nvidia-smi` shows.
     jetson: |
       The driver belongs to JetPack. Use a PyTorch built for this JetPack's CUDA, or the upgrade package's driver:
@@ -479,6 +580,7 @@ profile:
 
   no-cuda-device:
     summary: The process sees no GPU. That is no fault of the build, and harmless for CPU profiling.
+    unless: [gpu-visible, gpu-work, launches, kernel-rows]
     fix: |
       Check the driver:
         nvidia-smi; unset CUDA_VISIBLE_DEVICES
@@ -502,6 +604,7 @@ profile:
 
   profiling-permission:
     summary: The driver keeps profiling for administrators.
+    unless: [gpu-hidden, cpu-build, other-gpu, macos]
     fix: |
       Run as root (in a container, with --cap-add SYS_ADMIN), or allow all users and reboot:
         echo 'options nvidia NVreg_RestrictProfilingToAdminUsers=0' | sudo tee /etc/modprobe.d/nvidia-profiling.conf
@@ -545,13 +648,82 @@ profile:
       Call torch.cuda.synchronize() before the profile ends. If they are still dropped, CUPTI's clock and the
       host's disagree, as on WSL and on Windows before PyTorch 2.4: update the driver and PyTorch.
 
+  records-dropped:
+    summary: The GPU's buffers filled and records were dropped, so the profile is partial.
+    fix:
+      - '{dropped} records are missing.'
+      - |
+        Profile fewer steps. Or raise the limit of 128 MB: write ACTIVITIES_MAX_GPU_BUFFER_SIZE_MB=1024 into a file,
+        and put its path in the variable KINETO_CONFIG.
+
+  kernels-missing:
+    summary: Some launches have no kernel, so the trace shows too little GPU time.
+    fix: |
+      Call torch.cuda.synchronize() on each GPU before the profile ends, and profile fewer steps. If kernels are
+      still missing, profile with KINETO_LOG_LEVEL=0 and explain that output, which says why they were dropped.
+
+  kernel-times-invalid:
+    summary: Some kernels have no usable time, so the trace's GPU times are wrong.
+    fix: |
+      CUPTI gives no time to a kernel that has not ended, or when its device buffer is full. Call
+      torch.cuda.synchronize() before the profile ends, and profile fewer steps. Times outside the window mean that
+      CUPTI's clock and the host's disagree: update the driver and PyTorch.
+
+  graph-not-traced:
+    summary: CUPTI can miss or crash CUDA graphs that were captured before it started.
+    fix:
+      - Run an empty `with torch.profiler.profile():` block before the first capture.
+      - |
+        Keep CUPTI from being torn down between profiles:
+          export TEARDOWN_CUPTI=0
+      - Or use a PyTorch for CUDA 12.6 or newer, or NVIDIA's Nsight Systems.
+
+  counters-missed-context:
+    summary: The range profiler misses CUDA contexts made before the first profile.
+    fix: Run an empty `with torch.profiler.profile():` block before any CUDA work.
+
+  profiler-not-running:
+    summary: The profiler was stopped where it was not running.
+    fix: |
+      Start, step and stop it on the same thread and in the same process, and stop it only once. Do not nest
+      profilers, since the inner one stops the outer one too.
+
+  profiler-already-running:
+    summary: A second profiler was started inside the first.
+    fix: Use one at a time, counting a framework's own and emit_nvtx. Make a new one for each profile.
+
+  profile-not-ready:
+    summary: The results were read before the profile ended, or exported twice.
+    fix: |
+      Read them after the `with` block. With a schedule, read them in on_trace_ready, and call prof.step() until the
+      active steps have run. A trace can be exported once, and tensorboard_trace_handler does that.
+
+  profiler-option-missing:
+    summary: This export needs an option that the profile did not have.
+    fix: Pass the options that the line names to torch.profiler.profile.
+
+  stack-tracer-fault:
+    summary: The profiler lost track of Python's stack.
+    fix: Profile without with_stack=True. Or start and stop the profiler in one function, with a newer PyTorch and Python.
+
+  viewer-too-old:
+    summary: TensorBoard's profiler plugin is missing or too old for this trace.
+    unless: [new-viewer]
+    fix: |
+      Before 0.4.1 it does not know the names that PyTorch 1.13 gives to GPU events. Run this, and restart TensorBoard:
+        {python} -m pip install --upgrade torch-tb-profiler
+
   cuda-activity-not-requested:
     summary: The profiler was not asked for the CUDA activity.
+    unless: [cuda-requested]
     routes: [profiler-call]
 
   no-gpu-work:
     summary: Nothing ran on the GPU while the profiler recorded.
-    fix: Put the model and the data on the GPU. With a schedule, call prof.step() until the active steps have run.
+    unless: [gpu-work, launches, kernel-rows]
+    fix: |
+      Put the work inside the profile, and the model and data on the GPU. With a schedule, call prof.step() after each
+      step, and read the results in on_trace_ready or set repeat=1: each new cycle replaces the last one's results.
 
   no-trace-written:
     summary: The profiler wrote no trace.
@@ -561,6 +733,7 @@ profile:
 
   legacy-profiler:
     summary: torch.autograd.profiler with use_cuda=True times operators, and sees no kernels.
+    unless: [new-profiler]
     routes: [profiler-call]
 
   uncaught-exception:

@@ -1,0 +1,93 @@
+"""Trace an error of a compiler, a linker or CMake to the library that owns its name, header or file."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Iterator, Mapping, NamedTuple, Sequence
+
+from buildkit.diagnosis.data import load
+from buildkit.diagnosis.failures import LONGEST_QUOTE, Failure
+from buildkit.diagnosis.steps import fill
+
+#: Each compiler and locale quotes names in its own way.
+_QUOTES = re.compile(r"""[^ -~\n]|["'`?]""")
+
+
+class Blame(NamedTuple):
+    """The causes that an error may have, the likeliest first, and the values for their fixes."""
+
+    causes: Sequence[str]
+    certain: bool
+    values: Mapping[str, str]
+
+
+def blame(failure: Failure) -> Blame | None:
+    """What libraries.yaml makes of an error, if it knows its form or the folder of its file."""
+    if failure.kind not in ("compiler", "nvcc", "linker", "cmake", "build-tool", "other"):
+        return None
+    table = load("libraries")
+    before, *lines = (line[-LONGEST_QUOTE:] for line in _QUOTES.sub("", failure.context).split("\n"))
+    before = "" if before.lstrip().startswith("--") else before  # CMake's own searches may fail freely.
+    context = " ".join([failure.unit or "", before, *lines])
+    # The last two undo the wrapping of a narrow console.
+    for text in (
+        f"{before}\n{_QUOTES.sub('', failure.quote)}",
+        *(gap.join([before, *lines[:3]]) for gap in ("", " ")),
+    ):
+        for form, name in _names(" ".join(text.split())):
+            if verdict := _judge(form, name, context):
+                return verdict
+    place = failure.quote.partition("error")[0].replace("\\", "/")
+    for library, row in table["libraries"].items():
+        if re.search(row.get("folders", "(?!)"), place):
+            return _of(library, row, row.get("usually", table["usually"]), False, place.strip(" :"))
+    return None
+
+
+def _names(text: str) -> Iterator[tuple[str, str]]:
+    """Each form that a text has, with its name. A member comes as `owner::member`."""
+    for form, patterns in load("libraries")["forms"].items():
+        for found in filter(None, (re.search(pattern, text) for pattern in patterns)):
+            parts = dict.fromkeys([found.groupdict().get("of"), *found.groups()])
+            yield form, "::".join(filter(None, parts))
+
+
+def _judge(form: str, name: str, context: str) -> Blame | None:
+    table = load("libraries")
+    if form == "warning":
+        part = re.search(r"third_party[/\\](\w+)", context)
+        return Blame(["warning-as-error"], True, {"warning": name, "part": part[1] if part else ""})
+    own_source = re.search(table["own_source"], context)
+    library = next((each for each, row in table["libraries"].items() if re.search(row["owns"], name)), "")
+    row = table["libraries"].get(library, {})
+    if own_source and library == "PyTorch":
+        return None
+    if form == "missing" and own_source and "bundled" in row:
+        return Blame(["missing-submodule"], True, {"detail": f"{name} belongs to {library}."})
+    for change, fault in (("removed", "too-new"), ("added", "too-old")) if form != "wrong-machine" else ():
+        if version := _change(row, change, name):
+            return _of(library, row, [fault], True, name, f"{library} {version} {change} it.")
+    if form in ("wrong-machine", "too-old", "missing"):
+        return _of(library, row, [form], bool(library) or form != "missing" or name[:2] == "-l", name)
+    if not library:
+        return None
+    faults = row.get("usually", table["usually"])
+    if form == "unlinked":  # The headers have the name, and no library on the link line does.
+        return _of(library, row, row.get("unlinked", ["missing", "too-old"]), False, name)
+    return _of(library, row, faults, len(faults) == 1, name)
+
+
+def _change(row: Mapping[str, Any], change: str, name: str) -> str | None:
+    """The version of the library that made this change to the name."""
+    return next((version for version, names in row.get(change, {}).items() if re.search(names, name)), None)
+
+
+def _of(
+    library: str, row: Mapping[str, Any], faults: Sequence[str], certain: bool, name: str, change: str = ""
+) -> Blame:
+    causes = {**load("libraries")["causes"], **row.get("causes", {})}
+    wants = row.get("wants") or (load("libraries")["bundled"] if "bundled" in row else "")
+    owner = f"{name} belongs to {library}. {change}".strip() if library else ""
+    values = {key: row.get(key, "") for key in ("package", "switch", "show")}
+    detail = fill([owner, wants], {"library": library}).strip()
+    return Blame([causes[fault] for fault in faults], certain, {**values, "owner": library, "detail": detail})
