@@ -9,3 +9,9 @@ retrofit:
     summary: The companion is installed, but it could not start CUPTI, so only the CPU was traced.
     fix: |
       Do what its warning says. If the warning names no step, run `retrofit` again and install the new wheel.
+
+  companion-incomplete:
+    summary: The companion traced the GPU, but it knows that the trace lacks records or may misplace them.
+    fix: |
+      Do what its warning says. For dropped records, profile fewer steps, or set TORCH_CUPTI_RETROFIT_MB to
+      more than the 256 megabytes that its buffers may take.

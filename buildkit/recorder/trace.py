@@ -1,0 +1,102 @@
+"""Writes the GPU's side of a Chrome trace, in the form that Kineto gives it."""
+
+import json
+import os
+import re
+import shutil
+from functools import lru_cache
+from itertools import chain
+from typing import Any, Dict, Iterable, Iterator, List
+
+from . import PACKAGE
+from .events import CudaEvent
+from .session import Session
+
+#: The names that traces had before 1.12. TensorBoard's plug-in still links kernels by them.
+WITH_NEW_NAMES = (1, 12)
+OLD_NAMES = {
+    **dict.fromkeys(("cuda_runtime", "cuda_driver"), "Runtime"),
+    **dict.fromkeys(("cpu_op", "user_annotation"), "Operator"),
+    **{"kernel": "Kernel", "gpu_memcpy": "Memcpy", "gpu_memset": "Memset", "External id": "external id"},
+}
+#: Kineto's header ends within this many bytes, and the rest of its keys lie in as many at the file's end.
+EDGE_BYTES = 1 << 24, 1 << 12
+
+
+def names_for(session: Session) -> Dict[str, str]:
+    return OLD_NAMES if session.release < WITH_NEW_NAMES else {}
+
+
+def microseconds(nanoseconds: int) -> str:
+    return f"{nanoseconds // 1000}.{nanoseconds % 1000:03}"
+
+
+def write_file(path: str, session: Session, events: List[CudaEvent], cpu_entries: Iterable[str]) -> None:
+    """Write a whole trace, for a build without Kineto."""
+    metadata = "".join(f"{json.dumps(key)}: {value},\n" for key, value in session.metadata.items())
+    with open(path, "w", encoding="utf-8") as file:
+        file.write(f'{{\n"schemaVersion": 1,\n{metadata}{_header(session)}"traceEvents": [\n')
+        file.writelines(chain(cpu_entries, _entries(session, events, 0)))
+        file.write(label("process_labels", os.getpid(), 0, labels="CPU").rstrip(",\n"))
+        file.write('\n],\n"displayTimeUnit": "ms"\n}\n')
+
+
+def add_to_file(path: str, session: Session, events: List[CudaEvent]) -> None:
+    """Add to the trace that Kineto wrote, without parsing it."""
+    if not os.path.isfile(path):  # Kineto has said why.
+        return
+    original = f"{path}.cpu"
+    os.replace(path, original)
+    try:
+        with open(original, "rb") as source, open(path, "wb") as file:
+            head = source.read(EDGE_BYTES[0])
+            opening = re.search(rb'"traceEvents": ?\[', head)
+            assert opening
+            source.seek(max(os.path.getsize(original) - EDGE_BYTES[1], 0))
+            head = head[: opening.start()]
+            base = re.search(rb'"baseTimeNanoseconds": ?(\d+)', head + source.read())
+            file.write(re.sub(rb'"deviceProperties": ?\[[^\]]*\],', b"", head, count=1))
+            file.write(f'{_header(session)}"traceEvents": [\n'.encode())
+            file.writelines(
+                entry.encode() for entry in _entries(session, events, int(base[1]) if base else 0)
+            )
+            source.seek(opening.end())
+            shutil.copyfileobj(source, file)
+    finally:
+        os.remove(original)
+
+
+def label(kind: str, pid: int, tid: int, **args: Any) -> str:
+    return json.dumps({"ph": "M", "name": kind, "ts": 0, "pid": pid, "tid": tid, "args": args}) + ",\n"
+
+
+def _header(session: Session) -> str:
+    recorder = session.recorder
+    own = {"cupti": recorder.path if recorder else None, "problems": session.problems}
+    devices = json.dumps(recorder.devices if recorder else [])
+    return f'"deviceProperties": {devices},\n"{PACKAGE}": {json.dumps(own)},\n'
+
+
+def _entries(session: Session, events: List[CudaEvent], base: int) -> Iterator[str]:
+    """Yield the events, each with its comma. `base` is the time that the trace counts from."""
+    pid, names, quoted = os.getpid(), names_for(session), lru_cache(maxsize=None)(json.dumps)
+    link_key = names.get("External id", "External id")
+    work = [event for event in events if event.what.device is not None]
+    streams = sorted({(event.device_index(), event.what.lane) for event in work})
+    for gpu in sorted({gpu for gpu, _ in streams}):
+        yield label("process_labels", gpu, 0, labels=f"GPU {gpu}")
+        yield label("process_sort_index", gpu, 0, sort_index=5000000 + gpu)
+    for gpu, stream in streams:
+        yield label("thread_name", gpu, stream, name=f"stream {stream} ")
+    launches = {event.correlation for event in work}
+    for event in events:
+        name, category, device, lane, details = event.what
+        start = microseconds(event.start - base)
+        place = f'"pid": {pid if device is None else device}, "tid": {lane}, "ts": {start}'
+        span = f'"ph": "X", "cat": "{names.get(category, category)}", "name": {quoted(name)}, {place}'
+        link = f'"{link_key}": {event.link}, ' if event.link else ""
+        args = f'{link}{details}, "correlation": {event.correlation}' if details else ""
+        yield f'{{{span}, "dur": {(event.end - event.start) / 1000}, "args": {{{args}}}}},\n'
+        if details and event.correlation in launches:
+            end = '"ph": "s"' if device is None else '"ph": "f", "bp": "e"'
+            yield f'{{{end}, "id": {event.correlation}, {place}, "cat": "ac2g", "name": "ac2g"}},\n'
