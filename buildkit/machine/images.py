@@ -27,6 +27,9 @@ PREFIX = "localhost/torch-buildkit"
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 CLEAN_PACKAGES = ("ca-certificates", "python3-venv")
 _COMPONENTS = ("main", "contrib", "non-free")
+#: As Podman, Docker and Docker's BuildKit print them.
+_ENGINE_STEP = re.compile(r"(?:STEP |Step |#\d+ \[)(\d+)/(\d+)")
+_NINJA_STEP = re.compile(r"(?:#\d+ [\d.]+ )?\[(\d+)/(\d+)\] ")
 
 
 @dataclass(frozen=True)
@@ -144,7 +147,8 @@ class Images:
         dockerfile = Path(context, "Dockerfile")
         steps = "".join(f"\nRUN {json.dumps(list(words))}" for words in spec.commands)
         dockerfile.write_bytes(spec.dockerfile.read_bytes() + steps.encode())
-        command = [*self.engine.command, "build", *self.engine.options, "--network=host"]
+        command = [*self.engine.command, "build", *self.engine.options, "--network=host", "--force-rm"]
+        command += ["--layers=false"] if self.engine.name == "podman" else []  # A failure leaves no image.
         command += ["--platform", f"linux/{ARCHITECTURES[spec.machine]}", "--file", str(dockerfile)]
         command += [
             word for name, value in arguments.items() if value for word in ("--build-arg", f"{name}={value}")
@@ -179,9 +183,16 @@ class Images:
         archive.unlink()
 
     def _step(self, what: str, argv: Sequence[str]) -> None:
-        self.reporter.note(f"    {what}; this is done once (log: {self.folders.logs}/)")
+        def read(line: str) -> None:
+            self.log(line)
+            if step := _ENGINE_STEP.match(line):
+                self.reporter.step(f"{what}, step {step[1]} of {step[2]}")
+            elif unit := _NINJA_STEP.match(line):
+                self.reporter.progress(what, int(unit[1]), int(unit[2]))
+
+        self.reporter.step(f"{what}; this is done once (log: {self.folders.logs}/)")
         self.log(process.announcement(argv))
-        result = process.run(argv, on_line=self.log)
+        result = process.run(argv, on_line=read)
         if result.code:
             # apt's own errors name each package or version that the mirror does not have.
             shown = (

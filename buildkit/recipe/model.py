@@ -358,6 +358,11 @@ class Recipe:
         _PATCHES, "Patch files, beside the recipe or shipped with the tool, in order.", ()
     )
     env: Mapping[str, str] = key(VARIABLES, "Environment variables of the build.", {})
+    secrets: tuple[str, ...] = key(
+        words(r"[A-Za-z_]\w*", "a variable's name"),
+        "Variables that the recipe's commands get from the caller. Their values are never stored or shown.",
+        (),
+    )
     cmake: Mapping[str, str] = key(VARIABLES, "CMake cache entries, set before PyTorch's own CMake runs.", {})
     container: Image | None = key(section(Image), "The toolchain image for `--container`.", None)
     extras: tuple[Extra, ...] = key(
