@@ -5,11 +5,12 @@ from __future__ import annotations
 import collections.abc
 import dataclasses
 import os
+import re
 import sys
 from typing import Any, Dict, List, Literal, Mapping, Optional, Tuple, TypeVar, Union, get_args, get_origin
 
 T = TypeVar("T")
-_GENERICS = {"tuple": Tuple, "list": List, "dict": Dict}
+_GENERICS = {"tuple": Tuple, "list": List, "dict": Dict, "Optional": Optional}
 
 
 def to_data(value: Any) -> Any:
@@ -23,7 +24,7 @@ def to_data(value: Any) -> Any:
 
 
 def from_data(cls: type[T], data: object) -> T:
-    """Raises ValueError unless the data has the class's types. Unknown keys are left out."""
+    """Make a dataclass, leaving out unknown keys. Raises ValueError unless the data has its types."""
     result: T = _convert(cls, data)
     return result
 
@@ -50,7 +51,8 @@ def _convert(kind: Any, data: Any) -> Any:
 
 
 def _annotation(cls: type, text: str) -> Any:
-    """`typing.get_type_hints` cannot read `tuple[str, ...]` or `X | None` before Python 3.10."""
-    required = text.replace(" | None", "")
+    """Evaluate an annotation, which `typing.get_type_hints` cannot do for these before Python 3.10."""
+    inner = re.sub(r"(\w+) \| None(?=[\],])", r"Optional[\1]", text)
+    required = inner.replace(" | None", "")
     kind = eval(required, vars(sys.modules[cls.__module__]), _GENERICS)
-    return kind if required == text else Optional[kind]
+    return kind if required == inner else Optional[kind]
