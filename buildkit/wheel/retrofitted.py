@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 from dataclasses import replace
-from pathlib import Path
-from typing import Iterable
+from pathlib import Path, PurePath
+from typing import Callable, Iterable
 
 from buildkit import recorder
 from buildkit.wheel.facts import WheelFacts
@@ -35,11 +35,16 @@ def can_retrofit(facts: WheelFacts) -> bool:
     return facts.cupti == "none" and not obstacle(facts)
 
 
-def with_companion(facts: WheelFacts, sites: Iterable[Path]) -> WheelFacts:
-    """Add the first companion in these site folders to the facts. One that will stay out changes nothing."""
+def with_companion(
+    facts: WheelFacts, sites: Iterable[PurePath], local: Callable[[PurePath], Path] = Path
+) -> WheelFacts:
+    """Add the first companion in these site folders to the facts. One that will stay out changes nothing.
+
+    `local` gives a file of these folders as one on this machine.
+    """
     for folder in (site / recorder.PACKAGE for site in sites):
         try:
-            manifest = json.loads((folder / recorder.MANIFEST).read_bytes())
+            manifest = json.loads(local(folder / recorder.MANIFEST).read_bytes())
             force = bool(manifest.get("force"))
         except (OSError, ValueError, AttributeError):
             continue

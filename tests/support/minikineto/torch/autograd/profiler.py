@@ -1,1 +1,0 @@
-from torch.autograd import _supported_activities as supported  # noqa: F401

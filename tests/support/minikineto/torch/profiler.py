@@ -1,3 +1,0 @@
-from ._fake import PROFILER
-
-globals().update(PROFILER)
