@@ -10,17 +10,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterable, Mapping
 
-from buildkit.engine.job import Job, Request
+from buildkit.engine.commands import Commands
+from buildkit.engine.request import Request
 from buildkit.pytorch import pipeline
 from buildkit.pytorch.stages.check import check
-from buildkit.recipe import load_recipe
-from buildkit.toolchain.resolve import Needs
+from buildkit.recipe import Recipe, load_recipe
 from buildkit.workdir.workspace import Workspace
 
 SEED = 1
 _TIMER = (
     "import os, subprocess, sys; subprocess.run(sys.argv[1:], check=True); print('\\n', sum(os.times()[2:4]))"
 )
+
+
+@dataclass(frozen=True)
+class Job:
+    recipe: Recipe
+    commands: Commands
+    python: str
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,9 @@ class Build:
         workspace = Workspace(self.work)
         with workspace.open():
             recipe = load_recipe(self.recipe, [*self.settings, *more])
-            return check(recipe, Request(container=True), workspace, Needs())
+            request = Request(container=True)
+            site = check(recipe, request, workspace)
+            return Job(recipe, site.commands(workspace, request), site.toolchain.python.path)
 
     def commands(self) -> dict[str, str]:
         """Each object file, and the command that compiles it, without ccache."""
@@ -76,10 +85,10 @@ def cpu_seconds(job: Job, command: str, env: Mapping[str, str] | None = None) ->
     """Of one compile. The object goes to a scratch file."""
     words = shlex.split(command)
     words[words.index("-o") + 1] = "/tmp/unit.o"
-    result = job.machine.run(
-        [job.toolchain.python.path, "-c", _TIMER, *words],
-        cwd=job.workspace.build,
-        env={**job.environment(), **(env or {})},
+    result = job.commands.machine.run(
+        [job.python, "-c", _TIMER, *words],
+        cwd=job.commands.workspace.build,
+        env={**job.commands.env, **(env or {})},
         capture_stdout=True,
     )
     assert result.code == 0, result.output

@@ -11,7 +11,7 @@ from typing import Sequence
 from buildkit.cli import output
 from buildkit.cli.options import cells_from, help_for, hide_setting, jobs_from, naming_words, path_from
 from buildkit.cli.status import showing_busy
-from buildkit.engine.job import Request
+from buildkit.engine.request import Request
 from buildkit.errors import BadInput
 from buildkit.pytorch.matrix import cell_folders
 from buildkit.pytorch.shell import open_shell

@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Iterable, Iterator
 
 from buildkit.diagnosis import finding
-from buildkit.engine.job import Job, Request
+from buildkit.engine.commands import Commands
+from buildkit.engine.request import Request
 from buildkit.errors import NotReady
+from buildkit.machine.folders import Cache
 from buildkit.recipe import Recipe
 from buildkit.source.dependencies import added_by, declared_by
 from buildkit.system import process
@@ -23,40 +25,36 @@ from buildkit.wheel.wheelhouse import Destination, Wheelhouse
 ANY_GLIBC = "2.99"
 
 
-def from_cache(job: Job) -> dict[str, str]:
+def from_cache(commands: Commands) -> dict[str, str]:
     """pip's settings for installing from what `fetch` has saved."""
 
     def url(path: Path) -> str:
-        return f"file://{job.machine.path(path)}" if job.machine.image else path.as_uri()
+        return f"file://{commands.machine.path(path)}" if commands.machine.image else path.as_uri()
 
-    wheels, page = job.workspace.cache.wheels, job.workspace.temp / "wheels.html"
+    wheels, page = commands.workspace.cache.wheels, commands.workspace.temp / "wheels.html"
     write_text(page, Wheelhouse(wheels).page(url(wheels)))
     return {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": url(page)}
 
 
-def require_dependencies(job: Job, source: Path) -> None:
+def require_dependencies(recipe: Recipe, python: str, source: Path) -> None:
     """Those of the wheels, which an offline build would otherwise miss only after the compile."""
-    if not job.request.offline:
-        return
-    recipe = job.recipe
     wanted = [*added_by(recipe), *declared_by(source)]
     wanted += [line for extra in recipe.extras for line in extra.requirements]
-    target = Destination(recipe.os, recipe.machine, job.toolchain.python.version, ANY_GLIBC)
-    if missing := Wheelhouse(job.workspace.cache.wheels).complete(wanted, target):
-        raise _not_fetched(job, missing)
+    target = Destination(recipe.os, recipe.machine, python, ANY_GLIBC)
+    if missing := Wheelhouse(Cache().wheels).complete(wanted, target):
+        raise _not_fetched(python, missing)
 
 
-def name_missing_package(job: Job, output: str) -> None:
+def name_missing_package(python: str, output: str) -> None:
     """Raise if pip's output shows that an offline build lacks one. A constraint makes that a conflict."""
     pattern = r"No matching distribution found for (\S+)|The user requested \(constraint\) (\S+)"
     missing = ["".join(groups) for groups in re.findall(pattern, output)]
-    if job.request.offline and missing:
-        raise _not_fetched(job, dict.fromkeys(missing))
+    if missing:
+        raise _not_fetched(python, dict.fromkeys(missing))
 
 
-def _not_fetched(job: Job, packages: Iterable[str]) -> NotReady:
-    python, folder = job.toolchain.python.version, job.workspace.cache.wheels
-    evidence = f"{folder} has no wheel of {', '.join(packages)} for Python {python}."
+def _not_fetched(python: str, packages: Iterable[str]) -> NotReady:
+    evidence = f"{Cache().wheels} has no wheel of {', '.join(packages)} for Python {python}."
     return NotReady(
         "A package is missing, and --offline forbids fetching it.", [finding("not-fetched", evidence)]
     )

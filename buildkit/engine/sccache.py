@@ -6,9 +6,10 @@ import json
 import os
 import shutil
 from contextlib import suppress
+from pathlib import Path
 from typing import Sequence
 
-from buildkit.engine.job import Job
+from buildkit.engine.commands import Commands
 from buildkit.system.files import STANDALONE
 from buildkit.workdir.results import CacheCounts
 
@@ -17,15 +18,13 @@ WARNING, COUNTS = "sccache-warning: ", "sccache-counts: "
 CREDENTIALS = ("AWS_", "SCCACHE_")
 
 
-def wrap(job: Job, command: Sequence[str]) -> tuple[Sequence[str], dict[str, str]]:
-    """The command to run instead, and its extra environment."""
-    if not job.recipe.build.sccache:
-        return command, {}
-    workspace, path = job.workspace, job.machine.path
+def wrap(commands: Commands, config: Path, command: Sequence[str]) -> tuple[Sequence[str], dict[str, str]]:
+    """Return the command to run instead, and its extra environment. `config` is sccache's own file."""
+    workspace, path = commands.workspace, commands.machine.path
     runner, settings = workspace.temp / "with_sccache.py", workspace.temp / "sccache.toml"
     shutil.copyfile(STANDALONE / runner.name, runner)
     settings.touch(mode=0o600)  # It may hold tokens.
-    shutil.copyfile(job.recipe.build.sccache, settings)
+    shutil.copyfile(config, settings)
     env = {name: value for name, value in os.environ.items() if name.startswith(CREDENTIALS)}
     env.pop("SCCACHE_SERVER_UDS", None)
     env.update(
@@ -38,7 +37,7 @@ def wrap(job: Job, command: Sequence[str]) -> tuple[Sequence[str], dict[str, str
         SCCACHE_IDLE_TIMEOUT="0",
         SCCACHE_IGNORE_SERVER_IO_ERROR="1",
     )
-    return ["python", path(runner), *job.resolve(command)], env
+    return ["python", path(runner), *commands.resolve(command)], env
 
 
 def counts(line: str) -> CacheCounts | None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Mapping, Sequence
+from typing import Iterator, Mapping, Sequence
 
 from buildkit.system import process
 from buildkit.system.process import Completed, OnLine
@@ -41,13 +42,18 @@ class Machine:
         """Run a command on the user's terminal."""
         return process.attach(argv, cwd=cwd, env={**self.base_env, **env})
 
+    def steering(self) -> dict[str, str]:
+        """Return the caller's variables that can change what a command makes, by choosing its programs."""
+        return {name: self.base_env[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in self.base_env}
+
     def pip_env(self) -> dict[str, str]:
         """What a pip on this machine needs to reach the indexes that the host's pip uses."""
         return {}
 
-    def reach(self, file: Path) -> Path:
-        """A host file that this machine can see, with the content and the name of `file`."""
-        return file
+    @contextmanager
+    def reaching(self, *files: Path) -> Iterator[list[Path]]:
+        """Yield host files that this machine can see, with the contents and the names of these."""
+        yield list(files)
 
     def with_gpu(self, scratch: Path) -> Machine:
         """This machine with the host's GPUs and the right to trace them. It writes only under `scratch`."""

@@ -91,14 +91,16 @@ class Container(Machine):
                 env[name] = self.path(Path(copy))
         return env
 
-    def reach(self, file: Path) -> Path:
+    @contextmanager
+    def reaching(self, *files: Path) -> Iterator[list[Path]]:
         assert self.folders
-        twin = Path(tempfile.mkdtemp(dir=self.folders.temp), file.name)
-        try:
-            os.link(file, twin)
-        except OSError:
-            shutil.copyfile(file, twin)
-        return twin
+        with tempfile.TemporaryDirectory(dir=self.folders.temp) as folder:
+            for file in files:
+                try:
+                    os.link(file, Path(folder, file.name))
+                except OSError:
+                    shutil.copyfile(file, Path(folder, file.name))
+            yield [Path(folder, file.name) for file in files]
 
     def with_gpu(self, scratch: Path) -> Machine:
         return replace(self, gpu_scratch=scratch)

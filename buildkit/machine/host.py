@@ -1,4 +1,4 @@
-"""The host as the machine that builds."""
+"""The host as the machine that builds, with a closed environment."""
 
 from __future__ import annotations
 
@@ -9,15 +9,22 @@ from buildkit.host.machine import Machine
 from buildkit.machine.msvc import msvc_environment
 from buildkit.recipe import Recipe
 
-#: What PyTorch's build, CMake or a compiler would pick up from the user's shell. Only the recipe sets these.
-STRAY = re.compile(
-    r"(BUILD|USE|NO|CMAKE|CUPTI|CUDNN|NVCC|TORCH|PYTORCH|LIBKINETO|KINETO|ATEN|CAFFE2|ONNX|LC)_(?!PROXY).*"
-    r"|CUDA(?!_VISIBLE_DEVICES).*|(C|CXX|CPP|LD)FLAGS|CC|CXX|CPATH|(C|CPLUS)_INCLUDE_PATH|LIBRARY_PATH"
-    r"|(WITH_)?BLAS|DEBUG|REL_WITH_DEB_INFO|WERROR|MAX_JOBS|MAKEFLAGS|_GLIBCXX_USE_CXX11_ABI|DESTDIR"
-    r"|PYTHON(PATH|HOME)|PIP_(USER|TARGET|PREFIX)|VIRTUAL_ENV|LANGUAGE|TORCHVISION_.*|FORCE_CUDA"
+_PASSED = (
+    # Where programs and libraries are, who runs them, and which GPUs they may see.
+    "PATH LD_LIBRARY_PATH CONDA_PREFIX HOME USER LOGNAME TERM CUDA_VISIBLE_DEVICES",
+    # How to reach package indexes.
+    "(HTTPS?|ALL|NO)_PROXY (https?|all|no)_proxy SSL_CERT_(FILE|DIR) (REQUESTS|CURL)_CA_BUNDLE NETRC",
+    "PIP_(?!(USER|TARGET|PREFIX|ROOT|PYTHON|DRY_RUN|NO_DEPS)$).+ XDG_(CACHE_HOME|CONFIG_HOME|CONFIG_DIRS)",
+    # Where ccache keeps its results. Its other variables can change them.
+    "CCACHE_(REMOTE|SECONDARY)_STORAGE",
+    # What Windows itself needs.
+    r"SYSTEM(ROOT|DRIVE) WINDIR COMSPEC PATHEXT OS TEMP TMP USER(NAME|PROFILE) (LOCAL)?APPDATA PROGRAMDATA",
+    r"(COMMON)?PROGRAM(FILES|FILES\(X86\)|W6432) PROCESSOR_ARCHITECTURE NUMBER_OF_PROCESSORS",
 )
+#: The only variables of the caller that a build sees. All else comes from the recipe.
+PASSED = re.compile("|".join(" ".join(_PASSED).split()))
 
 
 def open_host(recipe: Recipe) -> Machine:
-    env = {name: value for name, value in os.environ.items() if not STRAY.fullmatch(name)}
+    env = {name: value for name, value in os.environ.items() if PASSED.fullmatch(name)}
     return Machine(msvc_environment(recipe.cuda.version, env) if recipe.os == "windows" else env)

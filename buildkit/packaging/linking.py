@@ -11,9 +11,10 @@ from itertools import takewhile
 from pathlib import Path
 from typing import IO, BinaryIO, Mapping, Sequence, cast
 
-from buildkit.engine.job import Job
+from buildkit.engine.commands import Commands
 from buildkit.errors import BuildFailed
 from buildkit.host.driver import run_script
+from buildkit.packaging.delivery import Delivery
 from buildkit.system.files import remove_tree, sha256
 from buildkit.system.jsondata import from_data
 from buildkit.wheel.binary import CorruptBinary, Linkage, read_linkage
@@ -42,10 +43,10 @@ class Loaded:
 class Draft:
     """`binaries` holds each library and program of the wheel, as it stands with the changes so far."""
 
-    def __init__(self, job: Job, original: Path, version: str) -> None:
-        self.job, self.original, self.changes = job, original, Changes(version)
+    def __init__(self, commands: Commands, python: str, original: Path, version: str) -> None:
+        self.commands, self.python, self.original, self.changes = commands, python, original, Changes(version)
         self.project = original.name.partition("-")[0]
-        self.folder = Path(tempfile.mkdtemp(dir=job.workspace.temp))
+        self.folder = Path(tempfile.mkdtemp(dir=commands.workspace.temp))
         self.binaries: dict[str, Linkage] = {}
         #: The folder, from site-packages, of each library that the wheel or a dependency of it brings.
         self.homes: dict[str, str] = {}
@@ -76,11 +77,9 @@ class Draft:
         return self.changes.files[name]
 
     def loaded_by(self, paths: Sequence[str]) -> Loaded:
-        job = self.job
-        env = {name: value for name, value in job.plan.env.items() if name == "LD_LIBRARY_PATH"}
-        return from_data(
-            Loaded, run_script(job.machine, job.toolchain.python.path, "libraries", paths, **env)
-        )
+        commands = self.commands
+        env = {name: value for name, value in commands.env.items() if name == "LD_LIBRARY_PATH"}
+        return from_data(Loaded, run_script(commands.machine, self.python, "libraries", paths, **env))
 
     def relink(self, *, keep_absolute: bool = True) -> None:
         """Give each binary the way to the homes of what it needs, before any folder of the build machine."""
@@ -100,20 +99,25 @@ class Draft:
                 rpath = ":".join(dict.fromkeys([*ways, *kept]))
                 # Unlike a RUNPATH, an RPATH also serves the libraries that this one loads.
                 edit = ["--force-rpath", "--set-rpath", rpath] if rpath else ["--remove-rpath"]
-                self.job.run([self.patchelf, *edit, self.job.machine.path(self.file(name))], cwd=self.folder)
+                self.commands.run(
+                    [self.patchelf, *edit, self.commands.machine.path(self.file(name))], cwd=self.folder
+                )
                 self.put(name, self.file(name))
 
-    def write(self, tools: tuple[str, ...] = ()) -> Packaged:
-        job, files = self.job, self.changes.files
-        if (earlier := job.out / new_name(self.original.name, self.changes)).exists():
-            job.note(f"replacing {earlier}; `local_version` keeps builds apart")
-        wheel = retag(self.original, job.out, self.changes, job.source_date_epoch())
-        bundled = [
-            Bundled(name, sha256(files[name]), **vars(origin))
-            for name, origin in sorted(self.origins.items())
-        ]
+    def write(self, delivery: Delivery, date: int, tools: tuple[str, ...] = ()) -> Packaged:
+        name = new_name(self.original.name, self.changes)
+        self.commands.reporter.step(f"compressing {name}")
+        with delivery.writing(name) as partial:
+            retag(self.original, partial, self.changes, date)
+            size = partial.stat().st_size
+        bundled = tuple(
+            Bundled(member, sha256(self.changes.files[member]), **vars(origin))
+            for member, origin in sorted(self.origins.items())
+        )
         remove_tree(self.folder)
-        return describe(job, wheel, sorted(self.needed() - set(self.homes)), bundled, tools)
+        content = self.commands.workspace.delivered[str(delivery.folder / name)]
+        system = tuple(sorted(self.needed() - set(self.homes)))
+        return Packaged(name, content, size, system, bundled, tools, date)
 
     def _read(self, name: str, file: IO[bytes]) -> None:
         try:
@@ -125,19 +129,3 @@ class Draft:
 
 def _way(start: str, home: str) -> str:
     return "$ORIGIN" if start == home else f"$ORIGIN/{posixpath.relpath(home, start or '.')}"
-
-
-def describe(
-    job: Job, wheel: Path, system: Sequence[str], bundled: Sequence[Bundled], tools: tuple[str, ...] = ()
-) -> Packaged:
-    status = wheel.stat()
-    return Packaged(
-        wheel.name,
-        sha256(wheel),
-        status.st_size,
-        status.st_mtime_ns,
-        tuple(system),
-        tuple(bundled),
-        tools,
-        job.source_date_epoch(),
-    )

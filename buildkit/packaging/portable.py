@@ -5,11 +5,17 @@ from __future__ import annotations
 import posixpath
 import re
 import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Mapping
 
-from buildkit.engine.environment import installed, library_pins, make_venv
-from buildkit.engine.job import Job
+from buildkit.engine.environment import Installer, installed
+from buildkit.engine.runner import Inputs
 from buildkit.errors import BuildFailed
+from buildkit.packaging.delivery import Delivery
 from buildkit.packaging.linking import Draft, Loaded, SystemLibrary
+from buildkit.recipe import Recipe
+from buildkit.system.jsondata import to_data
 from buildkit.wheel.nvidia import is_driver, pip_library
 from buildkit.wheel.rewrite import from_bytes, from_file, write_wheel
 from buildkit.workdir.results import Packaged
@@ -18,38 +24,62 @@ from buildkit.workdir.results import Packaged
 TOOLS = ("auditwheel>=6.1", "patchelf>=0.17.2,!=0.18.*")
 
 
-def make_tools(job: Job) -> str:
-    """Returns the folder of their programs. Their environment is apart, as they need Python 3.8."""
-    python = job.toolchain.tools_python
-    identity = [python, job.plan.python, TOOLS, job.recipe.build.constraints]
-    return posixpath.dirname(make_venv(job, job.workspace.root / "tools", python, TOOLS, identity))
+def make_tools(installer: Installer, python: str) -> str:
+    """Return the folder of the packaging tools. Their environment is apart, as they need Python 3.8."""
+    identity = [python, installer.commands.python, TOOLS, installer.recipe.build.constraints]
+    return posixpath.dirname(
+        installer.make_venv(installer.commands.workspace.root / "tools", python, TOOLS, identity)
+    )
 
 
-def finish(draft: Draft) -> Packaged:
-    """The last steps of packaging, for PyTorch and for an extra."""
-    job = draft.job
-    if not job.recipe.wheel.portable:
-        _depend_on_nvidia(draft, {})
-        draft.relink()
-        return draft.write()
-    tools = make_tools(job)
-    draft.patchelf = f"{tools}/patchelf"
-    draft.homes.update({posixpath.basename(name): posixpath.dirname(name) for name in draft.binaries})
-    draft.relink()  # Or auditwheel might take the build folder's copies for the system's.
-    loaded = draft.loaded_by([job.machine.path(draft.file(name)) for name in draft.binaries])
-    _graft(draft, loaded, tools)
-    _depend_on_nvidia(draft, dict(loaded.libraries) if job.recipe.wheel.cuda == "pip" else {})
-    draft.relink(keep_absolute=False)
-    return draft.write(installed(job.workspace.root / "tools"))
+@dataclass(frozen=True)
+class Packer:
+    """Takes a wheel as setup.py made it, PyTorch's or an extra's, to the one that is delivered."""
+
+    recipe: Recipe
+    installer: Installer
+    tools_python: str
+    #: The version of each package of the image, whose libraries a portable wheel takes.
+    packages: Mapping[str, str]
+    delivery: Delivery
+    #: The date of the wheel's members.
+    date: int
+
+    def inputs(self) -> Inputs:
+        recipe = self.recipe
+        return {
+            "version": recipe.wheel_version,
+            "portability": recipe.wheel.portable and [to_data(recipe.wheel), self.packages],
+            "SOURCE_DATE_EPOCH": self.date,
+            "output folder": str(self.delivery.folder),
+        }
+
+    def draft(self, original: Path, version: str) -> Draft:
+        return Draft(self.installer.commands, self.installer.python.path, original, version)
+
+    def finish(self, draft: Draft) -> Packaged:
+        recipe, commands = self.recipe, draft.commands
+        if not recipe.wheel.portable:
+            _depend_on_nvidia(draft, self.installer, {})
+            draft.relink()
+            return draft.write(self.delivery, self.date)
+        tools = make_tools(self.installer, self.tools_python)
+        draft.patchelf = f"{tools}/patchelf"
+        draft.homes.update({posixpath.basename(name): posixpath.dirname(name) for name in draft.binaries})
+        draft.relink()  # Or auditwheel might take the build folder's copies for the system's.
+        loaded = draft.loaded_by([commands.machine.path(draft.file(name)) for name in draft.binaries])
+        _graft(draft, recipe, loaded, tools)
+        _depend_on_nvidia(draft, self.installer, loaded.libraries if recipe.wheel.cuda == "pip" else {})
+        draft.relink(keep_absolute=False)
+        return draft.write(self.delivery, self.date, installed(commands.workspace.root / "tools"))
 
 
-def _depend_on_nvidia(draft: Draft, libraries: dict[str, SystemLibrary]) -> None:
-    """Of `libraries`, and of those that the build itself took from pip. A file's name ends in its version."""
-    job = draft.job
-    from_pip = dict(pin.split("==") for pins in library_pins(job).values() for pin in pins)
+def _depend_on_nvidia(draft: Draft, installer: Installer, libraries: Mapping[str, SystemLibrary]) -> None:
+    """Require NVIDIA's packages in place of `libraries`, and of those that the build took from pip."""
+    from_pip = dict(pin.split("==") for pins in installer.library_pins().values() for pin in pins)
     requires = {}
     for name in sorted(draft.needed() - set(draft.homes)):
-        package = pip_library(name, job.recipe.cuda.version)
+        package = pip_library(name, installer.recipe.cuda.version)
         if package and (name in libraries or package.project in from_pip):
             version = from_pip.get(package.project) or libraries[name].path.rpartition(".so.")[2]
             requires[package.project] = package.requirement(version)
@@ -57,10 +87,10 @@ def _depend_on_nvidia(draft: Draft, libraries: dict[str, SystemLibrary]) -> None
     draft.changes.requires += requires.values()
 
 
-def _graft(draft: Draft, loaded: Loaded, tools: str) -> None:
-    """auditwheel gets a wheel of the binaries alone, which saves it from unpacking ten thousand files."""
-    job, path = draft.job, draft.job.machine.path
-    tag = f"py3-none-linux_{job.recipe.machine}"
+def _graft(draft: Draft, recipe: Recipe, loaded: Loaded, tools: str) -> None:
+    """Bring in the system's libraries. auditwheel gets the binaries alone, and not ten thousand files."""
+    commands, path = draft.commands, draft.commands.machine.path
+    tag = f"py3-none-linux_{recipe.machine}"
     wheel, info = draft.folder / f"{draft.project}-0-{tag}.whl", f"{draft.project}-0.dist-info"
     texts = {"WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n"}
     texts["METADATA"] = f"Metadata-Version: 2.1\nName: {draft.project}\nVersion: 0\n"
@@ -71,16 +101,16 @@ def _graft(draft: Draft, loaded: Loaded, tools: str) -> None:
         compress=False,
     )
     repair = [f"{tools}/auditwheel", "repair"]
-    env = {"PATH": f"{tools}:{job.plan.env['PATH']}"}
-    offered = job.run([*repair, "--help"], env=env, capture_stdout=True).stdout
+    env = {"PATH": f"{tools}:{commands.env['PATH']}"}
+    offered = commands.run([*repair, "--help"], env=env, capture_stdout=True).stdout
     options = [] if '"auto"' in offered else ["--plat", _newest_platform(offered, loaded.glibc)]
     options += ["--zip-compression-level", "0"] if "--zip-compression-level" in offered else []
     own = set(map(posixpath.basename, draft.binaries))
     for name in sorted({*draft.needed(), *loaded.libraries} - own):
-        if name in draft.homes or is_driver(name) or pip_library(name, job.recipe.cuda.version):
+        if name in draft.homes or is_driver(name) or pip_library(name, recipe.cuda.version):
             options += ["--exclude", name]
-    job.note("auditwheel is bringing the system's libraries into the wheel")
-    job.run([*repair, *options, "--wheel-dir", path(draft.folder / "repaired"), path(wheel)], env=env)
+    commands.reporter.step("auditwheel is bringing the system's libraries into the wheel")
+    commands.run([*repair, *options, "--wheel-dir", path(draft.folder / "repaired"), path(wheel)], env=env)
     [repaired] = (draft.folder / "repaired").glob("*.whl")
     draft.changes.platform = repaired.stem.rpartition("-")[2]
     by_file = {posixpath.basename(library.path): library for library in loaded.libraries.values()}
@@ -95,7 +125,7 @@ def _graft(draft: Draft, loaded: Loaded, tools: str) -> None:
 
 
 def _newest_platform(offered: str, glibc: str) -> str:
-    """For an auditwheel that cannot choose. It refuses a tag that would not be honest."""
+    """Choose the platform tag for an auditwheel that cannot. It refuses a tag that would not be honest."""
     newest = int(glibc.rpartition(".")[2])
     tags = {
         int(minor): tag

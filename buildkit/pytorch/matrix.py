@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from buildkit.engine.job import Request
+from buildkit.engine.request import Request
 from buildkit.errors import BuildkitError, system_failure
 from buildkit.machine.folders import Folders, default_workdir
 from buildkit.pytorch import pipeline
@@ -39,7 +39,9 @@ class Attempt:
         """A failure is kept, so that the next cell has its turn. Only an interruption is raised."""
         started = time.time()
         try:
-            self.outcome = pipeline.build(self.cell.recipe, replace(request, workdir=self.folders.root))
+            self.outcome = pipeline.build(
+                self.cell.recipe, replace(request, workdir=self.folders.root), self.cell.name
+            )
             self.outcome.require(gpu=request.require_gpu)
             self.state = "done" if self.outcome.verification else "stopped"
         except BrokenPipeError:

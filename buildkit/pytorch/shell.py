@@ -7,13 +7,17 @@ import signal
 from dataclasses import replace
 from typing import NoReturn
 
-from buildkit.engine.job import Job, Request
+from buildkit.engine.commands import Commands
+from buildkit.engine.request import Request
 from buildkit.errors import BadInput, Interrupted
 from buildkit.pytorch.stages.check import check
+from buildkit.pytorch.stages.compile import Compiler, jobs_env
+from buildkit.pytorch.stages.fetch import source_date
 from buildkit.recipe import Recipe
+from buildkit.source.tree import Tree
 from buildkit.system import process
 from buildkit.system.files import digest
-from buildkit.toolchain.resolve import Needs
+from buildkit.workdir.results import Origin
 from buildkit.workdir.status import read_build
 from buildkit.workdir.workspace import RUN, Workspace, is_work_folder
 
@@ -32,7 +36,7 @@ class _Visited(Workspace):
 
 
 def open_shell(recipe: Recipe, request: Request, command: str | None) -> int:
-    """Returns the exit code. The work folder is held meanwhile, so no build starts in it."""
+    """Run the shell, and return its exit code. No build can start in the work folder meanwhile."""
     assert request.workdir
     workspace = _Visited(request.workdir)
     if not (is_work_folder(workspace.root) and workspace.source.is_dir()):
@@ -46,29 +50,40 @@ def open_shell(recipe: Recipe, request: Request, command: str | None) -> int:
             workspace.keep(replace(last, state="stopped") if last.state == "running" else last)
         request = replace(request, container=request.container or last.container)
         roomy = replace(recipe, build=replace(recipe.build, disk_gb=0))
-        job = check(roomy, request, workspace, Needs())
-        job.tree.hand_over()
-        _compare_with_last_build(job)
-        return _attach(job, command)
+        site = check(roomy, request, workspace)
+        commands = site.commands(workspace, request)
+        jobs = Compiler(commands, recipe.build, site.cluster, request.jobs).job_count()
+        date = source_date(recipe, workspace.result("fetch", Origin))
+        Tree(workspace.root).hand_over()
+        _compare_with_last_build(commands)
+        return _attach(recipe, commands.with_env(**jobs_env(jobs), SOURCE_DATE_EPOCH=str(date)), command)
 
 
-def _compare_with_last_build(job: Job) -> None:
-    stamp = job.workspace.stamps.get("configure")
-    now = {name: digest(value) for name, value in job.plan.settings.items()}
+def _compare_with_last_build(commands: Commands) -> None:
+    stamp = commands.workspace.stamps.get("configure")
+    now = {name: digest(value) for name, value in commands.settings.items()}
     then = (
-        {name: value for name, value in stamp.inputs.items() if name in now or name.isupper()}
+        {
+            name: value
+            for name, value in stamp.inputs.items()
+            if name in now or (name.isupper() and name.isidentifier())
+        }
         if stamp
         else {}
     )
-    then.pop("CUPTI", None)
+    for name in ("CUPTI", *commands.machine.steering()):
+        then.pop(name, None)
+        now.pop(name, None)
     changed = [name for name in {**then, **now} if then and then.get(name) != now.get(name)]
     if changed:
-        job.note(f"warning: the last build had another {', '.join(changed)}. Give `shell` the same flags.")
+        commands.note(
+            f"warning: the last build had another {', '.join(changed)}. Give `shell` the same flags."
+        )
 
 
-def _attach(job: Job, command: str | None) -> int:
-    env = job.environment()
-    if job.recipe.os == "windows":
+def _attach(recipe: Recipe, commands: Commands, command: str | None) -> int:
+    env = dict(commands.env)
+    if recipe.os == "windows":
         # cmd has its own rules for quotes, so the text does not pass through an argument.
         argv = ["cmd", "/d", *([] if command is None else ["/c", "%BUILDKIT_COMMAND%"])]
         env["BUILDKIT_COMMAND"] = command or ""
@@ -76,7 +91,7 @@ def _attach(job: Job, command: str | None) -> int:
         argv = ["sh", "-c", _SHELL, "sh", *([] if command is None else ["-c", "--", command])]
     if command is None:
         env["PS1"] = r"(build) \w\$ "
-        job.note(f"the next build moves files that you change here to {job.tree.aside}; `exit` leaves")
+        commands.note("the next build moves files that you change here to set-aside; `exit` leaves")
 
     def end(*_: object) -> NoReturn:
         raise Interrupted("The shell was ended from outside.")
@@ -85,7 +100,7 @@ def _attach(job: Job, command: str | None) -> int:
     numbers = [signal.SIGTERM, *([] if os.name == "nt" else [signal.SIGHUP])]
     before = {one: signal.signal(one, end) for one in numbers if signal.getsignal(one) != signal.SIG_IGN}
     try:
-        return job.machine.attach(argv, cwd=job.workspace.source, env=env)
+        return commands.machine.attach(argv, cwd=commands.workspace.source, env=env)
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

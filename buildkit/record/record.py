@@ -1,84 +1,156 @@
-"""The build record: a JSON file beside the wheel that says how it was made, from what really ran."""
+"""The build record: a JSON file beside the wheel that says how it was made. Only this module reads one."""
 
 from __future__ import annotations
 
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Mapping, Sequence
+from typing import Any, Mapping
 
-from buildkit.engine.job import Job
-from buildkit.recipe.model import ExtraName, Source
-from buildkit.record.sbom import write_sbom
-from buildkit.system.files import tool_version, write_json
-from buildkit.system.jsondata import to_data
+from buildkit.errors import BadInput
+from buildkit.packaging.delivery import RECORD, Delivery
+from buildkit.system.jsondata import from_data, to_data
 from buildkit.system.redaction import hide_all
-from buildkit.verify import Result
-from buildkit.workdir.results import AppliedPatch, BuiltExtra, Compiled, Fetched, Origin, Packaged, Patched
+from buildkit.workdir.results import AppliedPatch, Bundled, Origin
 
 FORMAT = 1
-SUFFIX = ".build.json"
+LARGEST = 64 << 20
 
 
-def write_record(job: Job, extras: Mapping[ExtraName, BuiltExtra], verification: Result | None) -> Path:
-    """With each wheel's bill of materials, which it names."""
-    recipe, toolchain = job.recipe, job.toolchain
-    fetched, package = job.result("fetch", Fetched), job.result("package", Packaged)
-    patched = job.workspace.result("patch", Patched) or Patched(())
-    stamps, sources = job.workspace.stamps, {extra.name: extra.source for extra in recipe.extras}
-    record = {
-        "format": FORMAT,
-        "tool": tool_version(),
-        **_wheel(job, package, None if package.retrofit else recipe.source, fetched, patched.patches),
-        "verdict": verification and verification.verdict,
-        "optimized": recipe.build.optimize,
-        "architectures": recipe.cuda.architectures,
-        "source": job.result("fetch", Origin),
-        "source_date_epoch": package.source_date_epoch,
-        "patches": patched.patches,
-        "skipped_patches": patched.skipped,
-        "requirements": fetched.requirements,
-        "cudnn": fetched.cudnn,
-        "nccl": fetched.nccl,
-        "packaging_tools": package.tools,
-        "image": job.machine.image,
-        "image_id": job.image_id,
-        "image_packages": job.packages,
-        "dockerfile": job.dockerfile,
-        "toolchain": toolchain.versions(),
-        "compilers": {
-            role: {"path": found.path, "version": found.version, "sha256": found.sha256}
-            for role, found in toolchain.all_compilers.items()
-        },
-        "native_programs": job.result("compile", Compiled).native,
-        "cupti": {**to_data(toolchain.cupti), "shipped": recipe.cupti.ship},
-        "extras": [
-            {
-                "name": name,
-                **_wheel(job, built.package, sources[name], built.source, built.patches),
-                "source": built.source,
-                "patches": built.patches,
-                "requirements": built.requirements,
-            }
-            for name, built in extras.items()
-        ],
-        "stages": {
-            name: {"seconds": round(one.seconds, 1), "runs": one.runs} for name, one in stamps.items()
-        },
-        "verification": verification,
-        "retrofit": package.retrofit,
-        "recipe_name": recipe.name,
-        "recipe": recipe.resolved,
-    }
-    path = (job.out / package.wheel).with_suffix(SUFFIX)
-    write_json(path, hide_all(to_data(record)))
+@dataclass(frozen=True)
+class RecordedWheel:
+    sha256: str
+    name: str = ""
+    bytes: int = 0
+
+
+@dataclass(frozen=True)
+class RecordedCompiler:
+    version: str
+    sha256: str = ""
+    path: str = ""
+
+
+@dataclass(frozen=True)
+class Project:
+    """What a record says of PyTorch, and likewise of each extra."""
+
+    wheel: RecordedWheel
+    source: Origin
+    name: str = "torch"
+    patches: tuple[AppliedPatch, ...] = ()
+    requirements: tuple[str, ...] = ()
+    sbom: str | None = None
+    bundled: tuple[Bundled, ...] = ()
+    system_libraries: tuple[str, ...] = ()
+
+    def key(self, name: str) -> str:
+        """Return one of the project's recipe keys as `--set` spells it."""
+        return name if self.name == "torch" else f"projects.{self.name}.{name}"
+
+
+@dataclass(frozen=True)
+class Record(Project):
+    """docs/building.md describes the keys. Each has a default, as earlier releases wrote fewer."""
+
+    tool: str = ""
+    verdict: str | None = None
+    optimized: bool = True
+    architectures: tuple[str, ...] = ()
+    cxx11_abi: bool | None = None
+    features: Mapping[str, Any] | None = None
+    source_date_epoch: int | None = None
+    skipped_patches: tuple[str, ...] = ()
+    cudnn: tuple[str, ...] = ()
+    nccl: tuple[str, ...] = ()
+    packaging_tools: tuple[str, ...] = ()
+    image: str | None = None
+    image_id: str | None = None
+    image_packages: Mapping[str, str] = field(default_factory=dict)
+    image_seconds: float = 0
+    dockerfile: str | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)
+    toolchain: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    #: By role. The first release's records have none.
+    compilers: Mapping[str, RecordedCompiler] = field(default_factory=dict)
+    native_programs: tuple[str, ...] = ()
+    cupti: Mapping[str, Any] = field(default_factory=dict)
+    extras: tuple[Project, ...] = ()
+    stages: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    verification: Mapping[str, Any] | None = None
+    #: Set only by f2a7c34, whose retrofits had records.
+    retrofit: object = None
+    recipe_name: str = ""
+    recipe: Mapping[str, Any] = field(default_factory=dict)
+
+    def verified(self, verification: Mapping[str, Any] | None) -> Record:
+        """Return the record with this result of `verify`, and with what that read from the wheel."""
+        facts = verification or {}
+        ptx = facts.get("ptx") or ()
+        held = tuple(f"{one}+PTX" if one in ptx else one for one in facts.get("architectures") or ())
+        return replace(
+            self,
+            verification=verification,
+            verdict=facts.get("verdict"),
+            architectures=held or self.architectures,
+            cxx11_abi=facts.get("cxx11_abi"),
+            features=facts.get("features"),
+        )
+
+
+def is_record(name: str) -> bool:
+    """Tell a record, which may have been renamed, from a recipe, which may be JSON as well."""
+    path = Path(os.path.expanduser(name))
+    if path.suffix.lower() == ".json" and path.is_file():
+        with suppress(BadInput):
+            return path.name.endswith(RECORD) or "recipe_name" in _read_json(path)
+    return False
+
+
+def read_record(path: Path) -> Record:
+    data = _read_json(path)
+    if isinstance(data.get("format"), int) and data["format"] > FORMAT:
+        raise BadInput(f"A newer torch-buildkit wrote {path}. Upgrade this one.")
+    try:
+        return from_data(Record, data)
+    except ValueError as error:
+        raise damaged(path, str(error)) from None
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > LARGEST:
+        raise damaged(path, f"it is over {LARGEST >> 20} MiB")
+    try:
+        data = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise damaged(path, str(error)) from None
+    return data if isinstance(data, dict) else {}
+
+
+def damaged(path: Path, why: str) -> BadInput:
+    return BadInput(f"{path} is no whole build record: {why}. Copy it again from beside its wheel.")
+
+
+def write_record(record: Record, delivery: Delivery) -> Path:
+    path = (delivery.folder / record.wheel.name).with_suffix(RECORD)
+    with suppress(BadInput, OSError):
+        record = _with_what_still_holds(record, read_record(path))
+    delivery.write_text(
+        path.name, json.dumps({"format": FORMAT, **hide_all(to_data(record))}, indent=2) + "\n"
+    )
     return path
 
 
-def _wheel(
-    job: Job, package: Packaged, source: Source | None, origin: Origin, patches: Sequence[AppliedPatch]
-) -> dict[str, object]:
-    return {
-        "wheel": {"name": package.wheel, "sha256": package.sha256, "bytes": package.bytes},
-        "sbom": write_sbom(job.out / package.wheel, package, source, origin, patches).name,
-        "bundled": package.bundled,
-        "system_libraries": package.system_libraries,
-    }
+def _with_what_still_holds(new: Record, old: Record) -> Record:
+    """Keep what an earlier record knows of the same wheel, and this run has not found out."""
+    if old.wheel.sha256 != new.wheel.sha256:
+        return new
+    built = len(new.extras)
+    if not new.verdict and old.extras[:built] == new.extras and old.recipe == to_data(new.recipe):
+        new = replace(new, extras=old.extras)
+    same_extras = [one.wheel for one in old.extras] == [one.wheel for one in new.extras]
+    if not new.verdict or (same_extras and (old.verdict, new.verdict) == ("traced", "unproven")):
+        return new.verified(old.verification)
+    return new

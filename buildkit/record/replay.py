@@ -6,24 +6,25 @@ import hashlib
 import json
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Iterable, Iterator, Sequence
 
-from buildkit.engine.job import Job
-from buildkit.errors import BadInput, NotReady, SourceFailed
+from buildkit.diagnosis import finding
+from buildkit.errors import BadInput, Finding, NotReady, SourceFailed
 from buildkit.machine.container import open_container
 from buildkit.machine.engine import find_engine
 from buildkit.machine.folders import Cache
 from buildkit.machine.images import toolchain_image
-from buildkit.recipe import Recipe, recipe_from_data
+from buildkit.recipe import Cell, Recipe, load_cells, recipe_from_data
 from buildkit.recipe.model import LocalSource, Pin, Pins
-from buildkit.record.record import FORMAT, SUFFIX
-from buildkit.system.files import DATA, read_if_there, replacing, sha256
-from buildkit.system.jsondata import from_data
+from buildkit.record.record import Record, damaged, read_record
+from buildkit.record.record import is_record as is_record
+from buildkit.source.sources import Sources
+from buildkit.system.files import DATA, replacing, sha256
 from buildkit.system.redaction import HIDDEN
 from buildkit.toolchain.survey import compiler_names
-from buildkit.workdir.results import AppliedPatch, Origin
+from buildkit.workdir.results import AppliedPatch, Packaged
 
 #: The new wheel, in the extras' environment; and what the venv of Ubuntu 20.04 and older brings.
 _ON_NO_INDEX = ("torch==", "pkg-resources==")
@@ -41,67 +42,29 @@ LIFTED_BY = {
 }
 
 
-@dataclass(frozen=True)
-class Recorded:
-    """A file, a compiler or CUPTI."""
-
-    sha256: str = ""
-    version: str = ""
-    api: int = 0
+#: Keys that only say where something is. With these, a build still repeats its record.
+_PLACES = ("url", "path", "file", "dockerfile", "debian_mirror", "sccache")
 
 
-@dataclass(frozen=True)
-class Project:
-    """What a record says of PyTorch, and likewise of each extra."""
-
-    wheel: Recorded
-    source: Origin
-    patches: tuple[AppliedPatch, ...] = ()
-    requirements: tuple[str, ...] = ()
-    name: str = "torch"
-
-    def key(self, name: str) -> str:
-        """As `--set` spells it."""
-        return name if self.name == "torch" else f"projects.{self.name}.{name}"
-
-
-@dataclass(frozen=True)
-class Record(Project):
-    """The first release's records end at `image`."""
-
-    recipe_name: str = ""
-    recipe: Mapping[str, Any] = field(default_factory=dict)
-    toolchain: Mapping[str, Recorded] = field(default_factory=dict)
-    cupti: Recorded = Recorded()
-    retrofit: object = None
-    image: str | None = None
-    image_id: str | None = None
-    image_packages: Mapping[str, str] = field(default_factory=dict)
-    dockerfile: str | None = None
-    compilers: Mapping[str, Recorded] = field(default_factory=dict)
-    source_date_epoch: int | None = None
-    cudnn: tuple[str, ...] = ()
-    nccl: tuple[str, ...] = ()
-    packaging_tools: tuple[str, ...] = ()
-    extras: tuple[Project, ...] = ()
-
-
-def is_record(name: str) -> bool:
-    """By its content too, as a record may have been renamed. A recipe may be JSON as well."""
-    path = os.path.expanduser(name)
-    if not (name.lower().endswith(".json") and os.path.isfile(path)):
-        return False
-    return name.endswith(SUFFIX) or '"recipe_name"' in read_if_there(Path(path)).replace("\0", "")
+def load_named(name: str, settings: Sequence[str] = (), source: Path | None = None) -> list[Cell]:
+    """Return the builds that the user has named: a recipe's cells, or the one build of a record."""
+    if is_record(name):
+        return [Cell("", (), load_record(name, settings, source=source))]
+    return load_cells(name, settings, source=source)
 
 
 def load_record(name: str | Path, settings: Iterable[str] = (), *, source: Path | None = None) -> Recipe:
-    """Like `load_recipe`. What a recipe cannot say is in `pins`."""
+    """Return the recipe that repeats a record. What a recipe cannot say is in its `pins`."""
     path, settings = Path(os.path.expanduser(name)).absolute(), list(settings)
-    record, given = _read(path), {setting.partition("=")[0].strip() for setting in settings}
+    record, given = read_record(path), {setting.partition("=")[0].strip() for setting in settings}
+    if record.retrofit:
+        raise BadInput(
+            f"{path} is the record of a companion. Make that again with `torch-buildkit retrofit`."
+        )
     try:
         data = _pinned_recipe(record, path, given)
     except (KeyError, TypeError, AttributeError) as error:
-        raise _damaged(path, f"its recipe does not fit its other keys ({error})") from None
+        raise damaged(path, f"its recipe does not fit its other keys ({error})") from None
     plain = Path(record.recipe_name).name.strip(".") or "record"
     recipe = recipe_from_data(plain, data, path.parent, settings, source=source)
     pins = _pins(record, recipe, path, given | ({"source.path"} if source else set()))
@@ -110,36 +73,26 @@ def load_record(name: str | Path, settings: Iterable[str] = (), *, source: Path 
     return replace(recipe, pins=pins)
 
 
-def check_checkouts(job: Job) -> None:
-    """A commit or an archive is pinned by the recipe. A checkout can only be compared."""
-    recipe, pins = job.recipe, job.recipe.pins
+def check_checkouts(recipe: Recipe, sources: Sources) -> None:
+    """Refuse a checkout that differs from the record. Unlike a commit or an archive, it cannot be pinned."""
+    pins = recipe.pins
     for name, source in [("torch", recipe.source), *((one.name, one.source) for one in recipe.extras)]:
         if not (pins and name in pins.checkouts and isinstance(source, LocalSource)):
             continue
-        if job.sources.identify(source).files != pins.checkouts[name]:
+        if sources.identify(source).files != pins.checkouts[name]:
             raise SourceFailed(
                 f"The checkout {source.path} does not hold the files that {pins.record.name} was built from. "
                 f"Put them back. {pins.next_step}"
             )
 
 
-def _read(path: Path) -> Record:
-    try:
-        data = json.loads(path.read_bytes())
-        if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
-            raise BadInput(f"A newer torch-buildkit wrote {path}. Upgrade this one.")
-        record = from_data(Record, data)
-    except (ValueError, RecursionError) as error:
-        raise _damaged(path, str(error)) from None
-    if record.retrofit:
-        raise BadInput(
-            f"{path} is the record of a companion. Make that again with `torch-buildkit retrofit`."
-        )
-    return record
-
-
-def _damaged(path: Path, why: str) -> BadInput:
-    return BadInput(f"{path} is no whole build record: {why}. Copy it again from beside its wheel.")
+def compare_wheels(pins: Pins, wheels: Iterable[Packaged]) -> tuple[Finding, ...]:
+    """Return a finding for each wheel whose SHA-256 is not the recorded one."""
+    return tuple(
+        finding("wheel-differs", f"{one.wheel} has the SHA-256 {one.sha256}, and the record says {recorded}.")
+        for one in wheels
+        if (recorded := pins.wheels.get(one.wheel.partition("-")[0], one.sha256)) != one.sha256
+    )
 
 
 def _pinned_recipe(record: Record, path: Path, given: set[str]) -> dict[str, Any]:
@@ -179,7 +132,7 @@ def _add(section: dict[str, Any], key: str, items: Sequence[str]) -> None:
 
 
 def _patch(patch: AppliedPatch, names: Sequence[str], record: Path) -> Path:
-    """From the record's text. That is absent in an old record, and differs if a secret was hidden in it."""
+    """Find a patch by its hash. An old record lacks its text, and a hidden secret changes that."""
     for path in _places(patch, names, record):
         if os.path.isfile(path) and sha256(path) == patch.sha256:
             return path
@@ -209,14 +162,14 @@ def _keep(name: str, text: str) -> Path:
 
 
 def _pins(record: Record, recipe: Recipe, path: Path, given: set[str]) -> Pins:
-    names, unknown = compiler_names(recipe), Recorded()
+    names = compiler_names(recipe)
     programs = {"C": names.cc, "C++": names.cxx, "CUDA host": names.cuda_host, "CUDA": "nvcc"}
+    versions = {name: tool.get("version", "") for name, tool in record.toolchain.items()}
     tools = {
-        **(
-            record.compilers or {role: record.toolchain.get(name, unknown) for role, name in programs.items()}
-        ),
-        "CUPTI": replace(record.cupti, version=str(record.cupti.api)),
-        "Python": Recorded(version=record.toolchain.get("python", unknown).version.rpartition(".")[0]),
+        **{role: Pin(versions.get(name, "")) for role, name in programs.items() if not record.compilers},
+        **{role: Pin(found.version, found.sha256) for role, found in record.compilers.items()},
+        "CUPTI": Pin(str(record.cupti.get("api", "")), str(record.cupti.get("sha256", ""))),
+        "Python": Pin(versions.get("python", "").rpartition(".")[0]),
     }
     lifted = [name for name, keys in LIFTED_BY.items() if given.intersection(keys)]
     wheels = {project.name: project.wheel.sha256 for project in (record, *record.extras)}
@@ -230,11 +183,7 @@ def _pins(record: Record, recipe: Recipe, path: Path, given: set[str]) -> Pins:
         record=path,
         container=bool(record.image),
         wheels=wheels,
-        tools={
-            role: Pin(found.version, found.sha256)
-            for role, found in tools.items()
-            if role not in lifted and found.version
-        },
+        tools={role: pin for role, pin in tools.items() if role not in lifted and pin.version},
         packages=tuple(f"{name}={version}" for name, version in packages),
         checkouts={
             project.name: project.source.files
@@ -246,7 +195,7 @@ def _pins(record: Record, recipe: Recipe, path: Path, given: set[str]) -> Pins:
 
 
 def _has_recorded_image(recipe: Recipe, record: Record) -> bool:
-    """Is the image that the recipe names by itself the one that the record describes?"""
+    """Say whether the image that the recipe names by itself is the one that the record describes."""
     with suppress(NotReady):  # `check` says what is wrong with the engine.
         image = open_container(find_engine(), toolchain_image(recipe).tag, recipe, None)
         found = image.image_id()

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import time
 import uuid
-import zipfile
-from email.parser import BytesHeaderParser
 from pathlib import Path
 from typing import Iterator, Sequence
 from urllib.parse import quote
@@ -14,25 +12,22 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from buildkit.recipe.model import ArchiveSource, DebianSource, GitSource, Source
-from buildkit.system.files import tool_version, write_json
+from buildkit.system.files import tool_version
 from buildkit.system.redaction import hide_all, without_login
+from buildkit.wheel.rewrite import dependencies_of
 from buildkit.workdir.results import AppliedPatch, Bundled, Origin, Packaged
 
-SUFFIX = ".cdx.json"
 
-
-def write_sbom(
-    wheel: Path, package: Packaged, source: Source | None, origin: Origin, patches: Sequence[AppliedPatch]
-) -> Path:
-    """`source` is None for a companion, whose code is Kineto's and not that of the recipe's source."""
+def make_sbom(
+    wheel: Path, package: Packaged, source: Source, origin: Origin, patches: Sequence[AppliedPatch]
+) -> object:
+    """Return the document as JSON data."""
     name, version = wheel.name.split("-")[:2]
-    with zipfile.ZipFile(wheel) as archive:
-        metadata = BytesHeaderParser().parsebytes(archive.read(f"{name}-{version}.dist-info/METADATA"))
     purl = f"pkg:pypi/{canonicalize_name(name)}@{quote(version)}"
     parts = [
-        _source(name if source else "kineto", source, origin),
+        _source(name, source, origin),
         *map(_bundled, package.bundled),
-        *_dependencies([str(line) for line in metadata.get_all("Requires-Dist", [])]),
+        *_dependencies(dependencies_of(wheel)),
         *(
             _library(f"system:{library}", library, description="The system provides it.")
             for library in package.system_libraries
@@ -63,8 +58,7 @@ def write_sbom(
         "components": parts,
         "dependencies": [{"ref": purl, "dependsOn": [part["bom-ref"] for part in parts]}],
     }
-    write_json(wheel.with_suffix(SUFFIX), hide_all(document))
-    return wheel.with_suffix(SUFFIX)
+    return hide_all(document)
 
 
 def _library(reference: str, name: str, **fields: object) -> dict[str, object]:
@@ -75,8 +69,8 @@ def _hashes(sha256: str) -> list[dict[str, str]]:
     return [{"alg": "SHA-256", "content": sha256}]
 
 
-def _source(name: str, source: Source | None, origin: Origin) -> dict[str, object]:
-    """A checkout is known by its content. Its place is of no use to whoever gets the wheel."""
+def _source(name: str, source: Source, origin: Origin) -> dict[str, object]:
+    """Describe the source. A checkout is known by its content, as its place is of no use to others."""
     kind, _, value = origin.id.partition(":")
     fields: dict[str, object] = {"version": value if kind == "commit" else origin.files}
     if isinstance(source, (GitSource, ArchiveSource)):
@@ -114,7 +108,7 @@ def _debian_purl(distribution: str, package: str, version: str) -> str:
 
 
 def _dependencies(lines: Sequence[str]) -> Iterator[dict[str, object]]:
-    """pip chooses their versions when it installs the wheel."""
+    """Describe the requirements, without versions: pip chooses those when it installs the wheel."""
     for line in sorted(set(lines)):
         requirement = Requirement(line)
         yield _library(

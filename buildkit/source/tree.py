@@ -13,7 +13,7 @@ import shutil
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Iterable, Iterator, Literal
+from typing import Iterable, Iterator, Literal, Sequence
 
 from buildkit.source.listing import (
     FOLDER,
@@ -29,6 +29,7 @@ from buildkit.source.listing import (
 from buildkit.system.files import read_if_there, remove_tree, write_text
 from buildkit.workdir.units import forget_generated_files
 
+NAMED_FILES = 3
 #: The build's own folders.
 LEFT_OUT = ("build", "dist")
 #: `changing` lasts from `restore` to `settle`, and `building` while commands may add products.
@@ -190,6 +191,11 @@ class Tree:
     def _save(self, phase: Phase) -> None:
         self.phase, self.restored = phase, False
         write_text(self._manifest, json.dumps({"phase": phase, "listings": [self.files, self.products]}))
+
+
+def name_some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - NAMED_FILES} more" if names[NAMED_FILES:] else ""
+    return ", ".join(names[:NAMED_FILES]) + more
 
 
 def _copy(source: Pristine, name: str, target: Path) -> None:

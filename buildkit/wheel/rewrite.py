@@ -13,6 +13,7 @@ import re
 import time
 import zipfile
 from dataclasses import dataclass, field
+from email.parser import BytesHeaderParser
 from functools import partial
 from pathlib import Path
 from typing import IO, Callable, Iterable, Mapping, NamedTuple, Sequence
@@ -43,8 +44,13 @@ def from_file(name: str, path: Path) -> Member:
 def write_wheel(
     path: Path, members: Iterable[Member], date: int = EARLIEST, *, compress: bool = True
 ) -> None:
-    """The .dist-info folder is named after `path`."""
-    record_name = "-".join(path.name.split("-")[:2]) + ".dist-info/RECORD"
+    """Write a wheel whose .dist-info folder is named after `path`."""
+    with replacing(path) as partial_file:
+        _write_zip(partial_file, path.name, members, date, compress)
+
+
+def _write_zip(path: Path, name: str, members: Iterable[Member], date: int, compress: bool = True) -> None:
+    record_name = _info_folder(name) + "/RECORD"
     rows: list[list[str]] = []
 
     def write(member: Member) -> None:
@@ -60,7 +66,7 @@ def write_wheel(
         encoded = base64.urlsafe_b64encode(digest.digest()).rstrip(b"=").decode()
         rows.append([member.name, f"sha256={encoded}", str(member.size)])
 
-    with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as wheel:
+    with zipfile.ZipFile(path, "w") as wheel:
         for member in sorted(members, key=lambda member: (".dist-info/" in member.name, member.name)):
             write(member)
         record = io.StringIO()
@@ -82,15 +88,26 @@ class Changes:
     torch: str | None = None
 
 
+def dependencies_of(wheel: Path) -> list[str]:
+    """Return a wheel's Requires-Dist lines."""
+    with zipfile.ZipFile(wheel) as archive:
+        metadata = BytesHeaderParser().parsebytes(archive.read(_info_folder(wheel.name) + "/METADATA"))
+    return [str(line) for line in metadata.get_all("Requires-Dist", [])]
+
+
+def _info_folder(wheel_name: str) -> str:
+    return "-".join(wheel_name.split("-")[:2]) + ".dist-info"
+
+
 def new_name(original: str, changes: Changes) -> str:
     project, _, *tags, platform = original[: -len(".whl")].split("-")
     return "-".join([project, changes.version, *tags, changes.platform or platform]) + ".whl"
 
 
-def retag(original: Path, folder: Path, changes: Changes, date: int = EARLIEST) -> Path:
-    """Copy a wheel into `folder`, with the changes."""
-    target = folder / new_name(original.name, changes)
-    project, edits = original.name.partition("-")[0], _edits(target.name, changes)
+def retag(original: Path, target: Path, changes: Changes, date: int = EARLIEST) -> None:
+    """Copy a wheel with the changes. The copy's content is that of a file called `new_name`."""
+    wheel_name = new_name(original.name, changes)
+    project, edits = original.name.partition("-")[0], _edits(wheel_name, changes)
     renamed = re.compile(rf"^{re.escape(project)}-[^/]+(?=\.(dist-info|data)/)")
     members = {name: from_file(name, path) for name, path in changes.files.items()}
     with zipfile.ZipFile(original) as wheel:
@@ -104,8 +121,7 @@ def retag(original: Path, folder: Path, changes: Changes, date: int = EARLIEST) 
             elif not (name in members or entry.is_dir() or name.endswith(".dist-info/RECORD")):
                 executable = bool(entry.external_attr >> 16 & 0o100)
                 members[name] = Member(name, partial(wheel.open, entry), entry.file_size, executable)
-        write_wheel(target, members.values(), date)
-    return target
+        _write_zip(target, wheel_name, members.values(), date)
 
 
 def _edits(name: str, changes: Changes) -> Mapping[str, Sequence[tuple[str, str]]]:

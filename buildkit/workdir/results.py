@@ -7,6 +7,17 @@ from typing import Mapping
 
 
 @dataclass(frozen=True)
+class UsedImage:
+    """A container's image as it was when the run began. On the host, all of this is empty."""
+
+    tag: str | None = None
+    id: str | None = None
+    #: The version of each package.
+    packages: Mapping[str, str] = field(default_factory=dict)
+    dockerfile: str | None = None
+
+
+@dataclass(frozen=True)
 class Origin:
     """Where a tree came from. `id` is `commit:`, `sha256:` or `path:` with its value."""
 
@@ -43,8 +54,6 @@ class Patched:
 class Configured:
     #: The line with which CMake said that it found CUPTI.
     gate: str = ""
-    #: For a retrofit: how many of the target's Kineto headers matched the source's.
-    headers_compared: int = 0
 
 
 @dataclass(frozen=True)
@@ -77,33 +86,15 @@ class Bundled:
 
 
 @dataclass(frozen=True)
-class Manifest:
-    """A companion wheel's account of the PyTorch that it is for, and of how its Kineto was checked."""
-
-    format: int
-    torch: str
-    core: str
-    fingerprint: str
-    cupti: str
-    cxx11_abi: bool
-    kineto_source: str
-    headers_compared: int
-    functions_replaced: int
-    activities_compared: int = 0
-
-
-@dataclass(frozen=True)
 class Packaged:
     wheel: str
     sha256: str
     bytes: int
-    modified: int
     system_libraries: tuple[str, ...]
     bundled: tuple[Bundled, ...] = ()
     #: The packaging tools, each as `name==version`.
     tools: tuple[str, ...] = ()
     source_date_epoch: int | None = None
-    retrofit: Manifest | None = None
 
 
 @dataclass(frozen=True)

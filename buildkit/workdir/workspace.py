@@ -16,7 +16,7 @@ from buildkit.errors import BadInput, NotReady
 from buildkit.machine.folders import Folders
 from buildkit.system.files import write_json
 from buildkit.system.jsondata import from_data, to_data
-from buildkit.system.redaction import hide, hide_all
+from buildkit.system.redaction import hide_all
 
 FORMAT = 1
 STATE, RUN, LOCK = "buildkit-state.json", "buildkit-run.json", "buildkit.lock"
@@ -45,8 +45,13 @@ class Run:
     """The last run in a work folder, as it described itself. After a kill, `state` still says `running`."""
 
     recipe: str = ""
+    #: The name of a matrix's cell.
+    cell: str = ""
     state: State = "stopped"
     stage: str = "check"
+    #: The long step that is under way, and the time at which it or else the stage began.
+    step: str = ""
+    since: float | None = None
     container: bool = False
     pid: int | None = None
     log: str | None = None
@@ -72,6 +77,10 @@ class Workspace(Folders):
     def __init__(self, root: Path) -> None:
         super().__init__(root)
         self.stamps: dict[str, Stamp] = {}
+        #: The SHA-256 of each file that was written to an output folder, by its path.
+        self.delivered: dict[str, str] = {}
+        #: How long it took to make or load images for this folder's builds.
+        self.image_seconds = 0.0
         self.run = Run()
         self.log_path = self.logs / "check.log"
         self._log: TextIO | None = None
@@ -119,9 +128,13 @@ class Workspace(Folders):
             for name, stamp in state["stages"].items():
                 with suppress(ValueError):
                     self.stamps[name] = from_data(Stamp, stamp)
+            self.delivered = dict(state.get("delivered", {}))
+            self.image_seconds = float(state.get("image_seconds", 0))
 
     def save(self) -> None:
-        write_json(self.root / STATE, {"format": FORMAT, "stages": hide_all(to_data(self.stamps))})
+        stages = hide_all(to_data(self.stamps))
+        more = {"delivered": self.delivered, "image_seconds": self.image_seconds}
+        write_json(self.root / STATE, {"format": FORMAT, "stages": stages, **more})
 
     def publish(self, **changes: Any) -> None:
         """Change what `status` shows."""
@@ -157,5 +170,6 @@ class Workspace(Folders):
                 self._log.close()
 
     def log(self, line: str) -> None:
+        """Write a line whose secrets are hidden already."""
         assert self._log is not None
-        self._log.write(hide(line) + "\n")
+        self._log.write(line + "\n")

@@ -84,7 +84,7 @@ def test_each_change_repeats_only_the_stages_that_it_touches(project):
     project.recipe["env"] = {"USE_SOMETHING": "1"}
     why = reasons(project.run())
     assert [why[stage] for stage in ("patch", "configure", "compile")] == [
-        "done already",
+        "USE_SOMETHING changed",
         "USE_SOMETHING changed",
         "configure ran again",
     ]

@@ -17,7 +17,7 @@ def servers(project):
         process
         for process in found
         if process.info["name"] == "sccache"
-        and (process.info["environ"] or {}).get("MINI_HOOKS") == str(project.hooks)
+        and (process.info["environ"] or {}).get("PATH", "").startswith(str(project.root))
     ]
 
 

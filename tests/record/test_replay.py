@@ -16,7 +16,7 @@ from buildkit.pytorch.preview import preview
 from buildkit.recipe import load_recipe
 from buildkit.recipe.model import GitSource
 from buildkit.record.replay import is_record, load_record
-from buildkit.record.sbom import write_sbom
+from buildkit.record.sbom import make_sbom
 from buildkit.system.files import sha256
 from buildkit.system.redaction import hide_all
 from buildkit.workdir.results import AppliedPatch, Bundled, Origin, Packaged
@@ -168,13 +168,12 @@ def test_the_bill_of_materials_lists_libraries_submodules_patches_and_dependenci
     library = Bundled(
         "torchvision.libs/libc++-0a.so.1", "b" * 64, "/usr/lib/x", "libc++1", "1:16+b1", "ubuntu"
     )
-    packaged = Packaged(name, "a" * 64, len(data), 0, ("libm.so.6",), (library,), (), 1700000000)
+    packaged = Packaged(name, "a" * 64, len(data), ("libm.so.6",), (library,), (), 1700000000)
     source = GitSource("https://me:hunter2@host.example/our fork.git?token=x", "c" * 40)
     origin = Origin(f"commit:{source.commit}", submodules={"third_party/tokens": "d" * 40})
-    text = write_sbom(tmp_path / name, packaged, source, origin, [AppliedPatch("a b.patch", "e" * 64)])
-    sbom = json.loads(text.read_text())
+    sbom = make_sbom(tmp_path / name, packaged, source, origin, [AppliedPatch("a b.patch", "e" * 64)])
     top, parts = sbom["metadata"]["component"], {part["bom-ref"]: part for part in sbom["components"]}
-    assert (text.name, top["purl"]) == (f"{name[:-4]}.cdx.json", "pkg:pypi/torchvision@0.21.0%2Bcu118")
+    assert top["purl"] == "pkg:pypi/torchvision@0.21.0%2Bcu118"
     assert sbom["metadata"]["timestamp"] == "2023-11-14T22:13:20Z"
     assert top["pedigree"]["patches"][0]["diff"]["url"] == f"a%20b.patch#sha256={'e' * 64}"
     assert parts["source"]["externalReferences"][0]["url"] == "https://host.example/our%20fork.git"

@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import shlex
 import shutil
 import struct
 import subprocess
@@ -15,6 +16,8 @@ from pathlib import Path
 import yaml
 
 SUPPORT = Path(__file__).parent
+#: A build passes on PATH, but no variable of a test's. So those are in a file on PATH.
+SETTINGS = "if command -v mini-settings > /dev/null; then . mini-settings; fi"
 CUPTI_SOURCE = "int cuptiGetVersion(unsigned *version) { *version = API; return 0; }"
 DRIVER_SOURCE = """
 int cuInit(int flags) { return 0; }
@@ -48,7 +51,7 @@ def make_program(path, script):
 
 def make_toolkit(home, version="12.4.131"):
     release = version.rpartition(".")[0]
-    hook = 'if [ -f "$MINI_HOOKS/check" ]; then . "$MINI_HOOKS/check"; fi'
+    hook = f'{SETTINGS}; if [ -f "$MINI_HOOKS/check" ]; then . "$MINI_HOOKS/check"; fi'
     make_program(home / "bin/nvcc", f"{hook}\necho 'Cuda compilation tools, release {release}, V{version}'")
     return home
 
@@ -128,6 +131,13 @@ class Project:
             "PIP_CONSTRAINT": os.devnull,
         }
         self.tool = [sys.executable, "-m", "buildkit"]
+        self.settings()
+
+    def settings(self, **env):
+        """Hand the variables that steer the miniature past the build's closed environment."""
+        ours = {k: v for k, v in {**self.env, **env}.items() if k.startswith(("MINI_HOOKS", "FAKE_"))}
+        script = "export " + shlex.join(f"{name}={value}" for name, value in ours.items())
+        make_program(self.root / "bin/.mini-settings", script).replace(self.root / "bin/mini-settings")
 
     def patch(self, value, name="fix.patch", header=""):
         """Make the recipe's one patch change the library's answer."""
@@ -156,6 +166,7 @@ class Project:
 
     def start(self, *flags, command="build", recipe="mini.yaml", **env):
         (self.root / "mini.yaml").write_text(yaml.safe_dump(self.recipe))
+        self.settings(**env)
         folder = [] if command == "fetch" else ["--workdir", self.work]
         argv = [*self.tool, command, "--recipe", recipe, *folder, "--json", *flags]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

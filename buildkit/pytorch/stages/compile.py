@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import re
 import time
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Mapping, Sequence
 
 from buildkit.engine import sccache
-from buildkit.engine.job import Job, Stage
+from buildkit.engine.commands import Commands
 from buildkit.engine.measurements import cache_results, sampling_memory
 from buildkit.engine.pools import plan_pools
 from buildkit.engine.progress import Forecast
+from buildkit.engine.runner import Inputs, Stage
 from buildkit.host.resources import measure
+from buildkit.machine.cluster import Cluster
 from buildkit.pytorch.gate import Gate
+from buildkit.recipe.model import Build
+from buildkit.source.tree import Tree
 from buildkit.workdir.results import CacheCounts, Compiled
 
 _PROGRESS = re.compile(r"\[(\d+)/(\d+)\] ")
@@ -22,63 +27,90 @@ KILLED = (-9, 137)
 FORECAST_SECONDS = 5
 
 
-def run(job: Job) -> Compiled:
-    job.workspace.ccache_log.unlink(missing_ok=True)  # It holds CMake's trial compiles.
-    with sampling_memory(job.workspace.memory_log), job.tree.building():
-        _compile_large_units(job)
-        cache = run_compiler(job, job.recipe.build.compile) or cache_results(job.workspace.ccache_log)
-    if cache:
-        calls = cache.hits + cache.misses
-        text = f"cache: {cache.hits} hits in {calls} compiles ({100 * cache.hits // calls}%)"
-        if job.cluster:
-            text += f"; {cache.remote} on workers, and {cache.fell_back} fell back to this machine"
-        job.note(text)
-    compiled = Compiled(job.job_count(), cache, job.native.used)
-    job.jobs = job.request.jobs  # Later stages count anew, as the extras have large units too.
-    return compiled
+@dataclass(frozen=True)
+class Compiler:
+    """Runs commands that drive ninja."""
+
+    commands: Commands
+    build: Build
+    cluster: Cluster | None
+    #: None counts them anew for each command, by memory, cores and workers.
+    jobs: int | None
+
+    def job_count(self) -> int:
+        remote = self.cluster.cores if self.cluster else 0
+        return self.jobs or measure().jobs(self.build.memory_per_job_gb) + remote
+
+    def run(
+        self, command: Sequence[str], source: Path | None = None, env: Mapping[str, str] | None = None
+    ) -> Compiled:
+        """Run a command, and again with fewer jobs if memory runs out. `source` is an extra's."""
+        commands, workspace, jobs = self.commands, self.commands.workspace, self.job_count()
+        wrapped, env = command, env or {}
+        if self.build.sccache and not source:
+            wrapped, env = sccache.wrap(commands, self.build.sccache, command)
+        while True:
+            commands.note(f"{jobs} jobs; log: {workspace.log_path}")
+            reader = _Reader(commands, None if source else Forecast(workspace.build, jobs))
+            result = commands.attempt(wrapped, cwd=source, env={**jobs_env(jobs), **env}, on_line=reader.read)
+            if not result.code:
+                return Compiled(jobs, reader.counts)
+            failure = commands.failure(command, result)
+            out_of_memory = any(found.cause == "compiler-oom" and found.certain for found in failure.findings)
+            if jobs == 1 or not (result.code in KILLED or out_of_memory):
+                raise failure
+            jobs //= 2
+            commands.note("out of memory; continuing with fewer jobs")
+            workspace.start_log(workspace.log_path.stem)
 
 
-def _compile_large_units(job: Job) -> None:
-    """Compile the units that memory limits, and leave `job.jobs` at the count for all the others."""
-    if job.request.jobs or job.recipe.build.sccache:
-        return
-    *pools, rest = plan_pools(job.workspace.build, measure(), job.recipe.build.memory_per_job_gb)
-    for pool in pools:
-        job.note(f"{len(pool.units)} units that need much memory come first")
-        job.jobs = pool.jobs
-        run_compiler(job, pool.command(job.workspace.build))
-    job.jobs = rest.jobs
+def jobs_env(jobs: int) -> dict[str, str]:
+    return dict.fromkeys(("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(jobs))
 
 
-def run_compiler(
-    job: Job, command: Sequence[str], source: Path | None = None, env: Mapping[str, str] | None = None
-) -> CacheCounts | None:
-    """Run a command that drives ninja until it succeeds, or fails for a reason other than memory.
+@dataclass
+class Compile(Stage[Compiled]):
+    tree: Tree
+    compiler: Compiler
+    #: The programs that run natively in an emulated container.
+    native: tuple[str, ...]
 
-    `source` is an extra's. Returns sccache's counts, if it was used.
-    """
-    wrapped, cache_env = (command, {}) if source else sccache.wrap(job, command)
-    while True:
-        jobs = job.job_count()
-        job.note(f"{jobs} jobs; log: {job.workspace.log_path}")
-        reader = _Reader(job, None if source else Forecast(job.workspace.build, jobs))
-        result = job.attempt(wrapped, cwd=source, env={**cache_env, **(env or {})}, on_line=reader.read)
-        if not result.code:
-            return reader.counts
-        failure = job.failure(command, result)
-        out_of_memory = any(found.cause == "compiler-oom" and found.certain for found in failure.findings)
-        if jobs == 1 or not (result.code in KILLED or out_of_memory):
-            raise failure
-        job.jobs = jobs // 2
-        job.note("out of memory; continuing with fewer jobs")
-        job.workspace.start_log(job.workspace.log_path.stem)
+    name, result, spoils = "compile", Compiled, ("package",)
+
+    def inputs(self) -> Inputs:
+        command = self.compiler.build.compile
+        return {"compile command": command, **self.compiler.commands.files(command)}
+
+    def run(self, why: str) -> Compiled:
+        commands, workspace = self.compiler.commands, self.compiler.commands.workspace
+        workspace.ccache_log.unlink(missing_ok=True)  # It holds CMake's trial compiles.
+        with sampling_memory(workspace.memory_log), self.tree.building():
+            compiled = self._compile_large_units().run(self.compiler.build.compile)
+        if cache := compiled.cache or cache_results(workspace.ccache_log):
+            calls = cache.hits + cache.misses
+            text = f"cache: {cache.hits} hits in {calls} compiles ({100 * cache.hits // calls}%)"
+            if self.compiler.cluster:
+                text += f"; {cache.remote} on workers, and {cache.fell_back} fell back to this machine"
+            commands.note(text)
+        return Compiled(compiled.jobs, cache, self.native)
+
+    def _compile_large_units(self) -> Compiler:
+        """Compile the units that memory limits. Return the compiler with the job count for all the others."""
+        compiler, folder = self.compiler, self.compiler.commands.workspace.build
+        if compiler.jobs or compiler.build.sccache:
+            return compiler
+        *pools, rest = plan_pools(folder, measure(), compiler.build.memory_per_job_gb)
+        for pool in pools:
+            compiler.commands.note(f"{len(pool.units)} units that need much memory come first")
+            replace(compiler, jobs=pool.jobs).run(pool.command(folder))
+        return replace(compiler, jobs=rest.jobs)
 
 
 class _Reader:
-    """Only PyTorch's own build has a forecast, and passes the gate again when ninja runs CMake."""
+    """Follows ninja's output. Only PyTorch's own build has a forecast, and a gate for when CMake reruns."""
 
-    def __init__(self, job: Job, forecast: Forecast | None) -> None:
-        self.job, self.forecast, self.gate = job, forecast, Gate(job.workspace.log_path)
+    def __init__(self, commands: Commands, forecast: Forecast | None) -> None:
+        self.commands, self.forecast, self.gate = commands, forecast, Gate(commands.workspace.log_path)
         self.counts: CacheCounts | None = None
         self._published = float("-inf")
 
@@ -88,20 +120,17 @@ class _Reader:
         elif line.startswith(sccache.COUNTS):
             self.counts = sccache.counts(line)
         elif line.startswith(sccache.WARNING):
-            self.job.note(f"warning: {line[len(sccache.WARNING) :]}")
+            self.commands.note(f"warning: {line[len(sccache.WARNING) :]}")
         elif self.forecast and re.match(r"INFO|-- (?!Installing|Up-to-date)", line):
             self.gate.read(line)
 
     def _progress(self, line: str, done: int, total: int) -> None:
-        reporter = self.job.request.reporter
+        reporter = self.commands.reporter
         if self.forecast:
             self.forecast.finished(line)
         if time.monotonic() - self._published >= FORECAST_SECONDS:
             self._published = time.monotonic()
             left = self.forecast.seconds_left(total - done) if self.forecast else None
-            self.job.workspace.publish(done=done, total=total, seconds_left=left)
+            self.commands.workspace.publish(done=done, total=total, seconds_left=left)
             reporter.time_left(left)
         reporter.progress("compile", done, total)
-
-
-STAGE = Stage("compile", Compiled, lambda job: {"compile command": job.recipe.build.compile}, run)

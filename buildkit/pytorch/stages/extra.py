@@ -5,22 +5,26 @@ from __future__ import annotations
 import os
 import posixpath
 import zipfile
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Mapping
 
 from packaging.version import Version
 
-from buildkit.engine.environment import installed, make_venv
-from buildkit.engine.job import Inputs, Job, Stage
-from buildkit.packaging.linking import Draft
-from buildkit.packaging.portable import finish
+from buildkit.engine.environment import installed
+from buildkit.engine.runner import Inputs, Stage
+from buildkit.packaging.portable import Packer
 from buildkit.pytorch.plan import with_folders
-from buildkit.pytorch.stages import package
-from buildkit.pytorch.stages.compile import run_compiler
-from buildkit.pytorch.stages.configure import toolchain_content
+from buildkit.pytorch.stages.compile import Compiler
 from buildkit.pytorch.stages.fetch import restore, source_inputs
+from buildkit.pytorch.stages.package import clear_staging, the_wheel
 from buildkit.pytorch.stages.patch import apply_all
+from buildkit.pytorch.torch_env import install_torch, interface_of
+from buildkit.recipe import Recipe
 from buildkit.recipe.model import Extra
 from buildkit.source.patches import read_patches
+from buildkit.source.sources import Sources
 from buildkit.source.tree import Tree
 from buildkit.system.files import digest, read_if_there, remove_tree, write_text
 from buildkit.workdir.results import BuiltExtra, Packaged
@@ -29,90 +33,85 @@ from buildkit.workdir.results import BuiltExtra, Packaged
 BEGUN_WITH = "buildkit-settings"
 
 
-def stage(extra: Extra) -> Stage[BuiltExtra]:
-    def why_again(job: Job) -> str | None:
-        return package.wheel_changed(job, job.result(extra.name, BuiltExtra).package)
+@dataclass
+class BuildExtra(Stage[BuiltExtra]):
+    extra: Extra
+    recipe: Recipe
+    torch: Packaged
+    sources: Sources
+    #: The content of the compilers, and the scripts that run them through ccache.
+    toolchain: Mapping[str, str]
+    launchers: Mapping[Path, str]
+    compiler: Compiler
+    packer: Packer
 
-    return Stage(
-        extra.name, BuiltExtra, partial(_inputs, extra), partial(_run, extra), why_again, follows=False
-    )
+    result = BuiltExtra
 
+    def __post_init__(self) -> None:
+        self.name, self._commands = self.extra.name, self.compiler.commands
+        self._home = self._commands.workspace.root / "extras"
+        self._version = f"{Version(self.extra.version)}+{Version(self.recipe.wheel_version).local}"
+        self._torch_file = self.packer.delivery.folder / self.torch.wheel
 
-def version_of(extra: Extra, job: Job) -> str:
-    return f"{Version(extra.version)}+{Version(job.recipe.wheel_version).local}"
+    def inputs(self) -> Inputs:
+        patches = read_patches(self.extra.patches, self.recipe)
+        return {
+            **source_inputs(self.sources.identify(self.extra.source)),
+            "patches": [patch.sha256 for patch in patches if not patch.skipped],
+            "PyTorch's wheel": self.torch.sha256,
+            **self._settings,
+            **self._commands.variables(),
+            **self.packer.inputs(),
+        }
 
+    @cached_property
+    def _settings(self) -> Inputs:
+        """What the compiled work belongs to, besides PyTorch's headers."""
+        return {
+            "toolchain": self.toolchain,
+            "build requirements": [self.extra.requirements, self.recipe.build.constraints],
+            "environment": {**self._commands.settings, **self._environment()},
+            **self._commands.files(values=self._environment().values()),
+        }
 
-def _settings(extra: Extra, job: Job) -> Inputs:
-    return {
-        "PyTorch's wheel": job.result("package", Packaged).sha256,
-        "toolchain": toolchain_content(job),
-        "build requirements": [extra.requirements, job.recipe.build.constraints],
-        "environment": _environment(extra, job),
-    }
+    def _environment(self) -> dict[str, str]:
+        """Return the variables on top of PyTorch's. Its extension builder wants nvcc's host compiler."""
+        path = self._commands.machine.path
+        launchers = {file.name: path(file) for file in self.launchers}
+        return {
+            "CXX": launchers.get("c++", self._commands.settings["CUDAHOSTCXX"]),
+            **({"PYTORCH_NVCC": launchers["nvcc"], "CMAKE_CXX_COMPILER_LAUNCHER": ""} if launchers else {}),
+            "CMAKE_PROJECT_INCLUDE": "",
+            "BUILD_VERSION": self._version,
+            "PYTORCH_VERSION": self.recipe.wheel_version,
+            "FORCE_CUDA": "1",  # Otherwise torchvision leaves CUDA out wherever it sees no GPU.
+            **with_folders(self.extra.env, self._commands.workspace, path),
+        }
 
+    def why_again(self, last: BuiltExtra) -> str | None:
+        return self.packer.delivery.changed(last.package)
 
-def _inputs(extra: Extra, job: Job) -> Inputs:
-    return {
-        **source_inputs(job, extra.source),
-        "patches": [patch.sha256 for patch in read_patches(extra.patches, job.recipe) if not patch.skipped],
-        **_settings(extra, job),
-        **package.inputs(job),
-    }
-
-
-def _environment(extra: Extra, job: Job) -> dict[str, str]:
-    """On top of PyTorch's. Its extension builder wants nvcc's host compiler for all of the C++."""
-    path, host = job.machine.path, job.plan.settings["CUDAHOSTCXX"]
-    launchers = {file.name: path(file) for file in job.plan.launchers}
-    return {
-        "CXX": launchers.get("c++", host),
-        **({"PYTORCH_NVCC": launchers["nvcc"], "CMAKE_CXX_COMPILER_LAUNCHER": ""} if launchers else {}),
-        "CMAKE_PROJECT_INCLUDE": "",
-        "BUILD_VERSION": version_of(extra, job),
-        "PYTORCH_VERSION": job.recipe.wheel_version,
-        "FORCE_CUDA": "1",  # Otherwise torchvision leaves CUDA out wherever it sees no GPU.
-        **with_folders(extra.env, job.workspace, path),
-    }
-
-
-def _run(extra: Extra, job: Job) -> BuiltExtra:
-    home = job.workspace.root / "extras"
-    tree = Tree(home / extra.name)
-    build, settings = tree.folder / "build", digest(_settings(extra, job))
-    if read_if_there(build / BEGUN_WITH) != settings:
-        remove_tree(build)
-    origin = restore(job, tree, extra.source)
-    patched = apply_all(job, extra.patches, tree.folder)
-    tree.settle()
-    write_text(build / BEGUN_WITH, settings)
-    python = _install_torch(job)
-    scripts = os.path.dirname(python) if job.recipe.os == "windows" else posixpath.dirname(python)
-    search = (";" if job.recipe.os == "windows" else ":").join([scripts, job.plan.env["PATH"]])
-    package.clear_staging(tree.folder)
-    with tree.building():
-        run_compiler(
-            job,
-            [python, "setup.py", "bdist_wheel"],
-            tree.folder,
-            {**_environment(extra, job), "PATH": search},
-        )
-    draft = Draft(job, package.the_wheel(tree.folder, extra.name), version_of(extra, job))
-    draft.changes.torch = job.recipe.wheel_version  # No index has this version, so pip cannot replace ours.
-    if job.recipe.wheel.portable:
-        with zipfile.ZipFile(job.out / job.result("package", Packaged).wheel) as torch:
-            libraries = [name for name in torch.namelist() if name.startswith(("torch/lib/", "torch.libs/"))]
-        draft.homes.update({posixpath.basename(name): posixpath.dirname(name) for name in libraries})
-    return BuiltExtra(origin, patched.patches, installed(home / "venv"), finish(draft))
-
-
-def _install_torch(job: Job) -> str:
-    """One environment serves all extras, as PyTorch with NVIDIA's packages takes gigabytes."""
-    build, torch = job.recipe.build, job.result("package", Packaged)
-    wanted = sorted(
-        {line for extra in job.recipe.extras for line in extra.requirements or build.requirements}
-    )
-    python = job.toolchain.python
-    identity = [python.path, python.version, job.plan.python, torch.sha256, wanted, build.constraints]
-    wheel = job.machine.path(job.machine.reach(job.out / torch.wheel))
-    folder = job.workspace.root / "extras/venv"
-    return make_venv(job, folder, python.path, [wheel, *wanted], identity, system=build.system_site_packages)
+    def run(self, why: str) -> BuiltExtra:
+        commands, extra, recipe = self._commands, self.extra, self.recipe
+        tree = Tree(self._home / extra.name)
+        build, settings = tree.folder / "build", digest([self._settings, interface_of(self._torch_file)])
+        if read_if_there(build / BEGUN_WITH) != settings:
+            remove_tree(build)
+        origin = restore(commands, self.sources, tree, extra.source)
+        patched = apply_all(commands, recipe, extra.patches, tree.folder)
+        tree.settle()
+        write_text(build / BEGUN_WITH, settings)
+        python = install_torch(self.packer.installer, self._torch_file, self._home / "venv")
+        scripts = os.path.dirname(python) if recipe.os == "windows" else posixpath.dirname(python)
+        search = (";" if recipe.os == "windows" else ":").join([scripts, commands.env["PATH"]])
+        clear_staging(tree.folder)
+        with tree.building():
+            env = {**self._environment(), "PATH": search}
+            self.compiler.run([python, "setup.py", "bdist_wheel"], tree.folder, env)
+        draft = self.packer.draft(the_wheel(tree.folder, extra.name), self._version)
+        draft.changes.torch = recipe.wheel_version  # No index has this version, so pip cannot replace ours.
+        if recipe.wheel.portable:
+            with zipfile.ZipFile(self._torch_file) as torch:
+                names = [name for name in torch.namelist() if name.startswith(("torch/lib/", "torch.libs/"))]
+            draft.homes.update({posixpath.basename(name): posixpath.dirname(name) for name in names})
+        return BuiltExtra(origin, patched.patches, installed(self._home / "venv"), self.packer.finish(draft))

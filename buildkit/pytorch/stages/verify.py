@@ -3,81 +3,95 @@
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Sequence
 
-from buildkit.engine.environment import pip_env
-from buildkit.engine.job import Inputs, Job, Stage
-from buildkit.engine.offline import name_missing_package
+from buildkit.engine.environment import WHOLE, Installer, is_whole, seal
+from buildkit.engine.runner import Inputs, Stage
 from buildkit.errors import NotReady
-from buildkit.host.driver import survey_driver
+from buildkit.host.driver import Driver, survey_driver
 from buildkit.host.machine import Machine
 from buildkit.system.files import remove_tree
 from buildkit.verify import Result, verify_wheel
-from buildkit.workdir.results import BuiltExtra, Packaged
+from buildkit.wheel.rewrite import dependencies_of
+from buildkit.workdir.results import Packaged
 
 
-def wheels(job: Job) -> list[Packaged]:
-    """PyTorch's, and then each extra's."""
-    extras = (job.result(extra.name, BuiltExtra).package for extra in job.recipe.extras)
-    return [job.result("package", Packaged), *extras]
+@dataclass
+class TryWheels(Stage[Result]):
+    #: PyTorch's, and then each extra's. They lie in `out`.
+    wheels: Sequence[Packaged]
+    out: Path
+    machine: Machine
+    driver: Driver
+    installer: Installer
+    require_gpu: bool
 
+    name, result = "verify", Result
 
-def inputs(job: Job) -> Inputs:
-    torch, *extras = (wheel.sha256 for wheel in wheels(job))
-    root = hasattr(os, "geteuid") and os.geteuid() == 0
-    clean = job.clean_machine.image
-    return {"wheel": torch, "extras": extras, "GPU": job.driver.gpus, "user's rights": root, "image": clean}
+    def inputs(self) -> Inputs:
+        torch, *extras = (wheel.sha256 for wheel in self.wheels)
+        return {
+            "wheel": torch,
+            "extras": extras,
+            "GPU": self.driver.gpus,
+            "user's rights": hasattr(os, "geteuid") and os.geteuid() == 0,
+            "image": self.machine.image,
+            **self.machine.steering(),
+        }
 
+    def why_again(self, last: Result) -> str | None:
+        if self.require_gpu:
+            return "--require-gpu asks for a new trace"
+        may_improve = last.verdict == "broken" or (last.verdict == "unproven" and self.driver.gpus)
+        return f"the last verdict was {last.verdict}" if may_improve else None
 
-def why_again(job: Job) -> str | None:
-    verdict = job.result("verify", Result).verdict
-    if job.request.require_gpu:
-        return "--require-gpu asks for a new trace"
-    may_improve = verdict == "broken" or (verdict == "unproven" and job.driver.gpus)
-    return f"the last verdict was {verdict}" if may_improve else None
+    def run(self, why: str) -> Result:
+        commands = self.installer.commands
+        scratch, venv = commands.workspace.root / "smoke", commands.workspace.root / "smoke-venv"
+        files = [self.out / wheel.wheel for wheel in self.wheels]
+        remove_tree(scratch)
+        scratch.mkdir()
+        # pip replaces the wheels each time. Their dependencies take gigabytes, and stay while untouched.
+        identity = self._dependencies(files)
+        remove_tree(venv / WHOLE if is_whole(venv, identity) else venv)
+        try:
+            with self.machine.reaching(*files) as (torch, *extras):
+                result = verify_wheel(
+                    torch,
+                    extras=extras,
+                    python=self.installer.python.path,
+                    machine=self._with_gpu(scratch),
+                    scratch=scratch,
+                    venv=venv,
+                    env=self.installer.pip_env(),
+                    always_run=True,
+                    reporter=commands.reporter,
+                )
+        except NotReady as error:
+            self.installer.name_missing_package(str(error))
+            raise
+        if result.log and result.verdict != "broken":
+            seal(venv, identity)
+        return result
 
+    def _dependencies(self, files: Sequence[Path]) -> object:
+        """Return what decides the clean environment, apart from the wheels' own files."""
+        lines = [line for file in files for line in dependencies_of(file) if not line.startswith("torch==")]
+        projects = [file.name.partition("-")[0] for file in files]
+        python, place = self.installer.python, self.installer.commands.python
+        return [python.path, python.version, place, self.machine.image, projects, lines]
 
-def run(job: Job) -> Result:
-    try:
-        return _try_wheels(job)
-    except NotReady as error:
-        name_missing_package(job, str(error))
-        raise
-
-
-def _try_wheels(job: Job) -> Result:
-    scratch = new_scratch(job)
-    torch, *extras = (job.machine.reach(job.out / wheel.wheel) for wheel in wheels(job))
-    return verify_wheel(
-        torch,
-        extras=extras,
-        python=job.toolchain.python.path,
-        machine=_with_gpu(job, scratch),
-        scratch=scratch,
-        env=pip_env(job),
-        always_run=True,
-        reporter=job.request.reporter,
-    )
-
-
-def new_scratch(job: Job) -> Path:
-    scratch = job.workspace.root / "smoke"
-    remove_tree(scratch)
-    scratch.mkdir()
-    return scratch
-
-
-def _with_gpu(job: Job, scratch: Path) -> Machine:
-    """A container may start with the GPU's options and still see none, so the driver is asked inside it."""
-    machine = job.clean_machine
-    if not machine.image or not job.driver.gpus:
-        return machine
-    with_gpu = machine.with_gpu(scratch)
-    if survey_driver(with_gpu, job.toolchain.python.path).gpus:
-        return with_gpu
-    why = with_gpu.run(["true"]).tail(2)
-    job.note(f"the GPU cannot enter the container; install NVIDIA's container toolkit\n{why}".rstrip())
-    return machine
-
-
-STAGE = Stage("verify", Result, inputs, run, why_again)
+    def _with_gpu(self, scratch: Path) -> Machine:
+        """Return the machine with the host's GPUs, if the driver answers inside it."""
+        if not self.machine.image or not self.driver.gpus:
+            return self.machine
+        with_gpu = self.machine.with_gpu(scratch)
+        if survey_driver(with_gpu, self.installer.python.path).gpus:
+            return with_gpu
+        why = with_gpu.run(["true"]).tail(2)
+        self.installer.commands.note(
+            f"the GPU cannot enter the container; install NVIDIA's container toolkit\n{why}".rstrip()
+        )
+        return self.machine

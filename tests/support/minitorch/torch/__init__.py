@@ -1,5 +1,11 @@
 import ctypes
 import os
+import shlex
+import shutil
+
+if shutil.which("mini-settings"):  # mini.py says why.
+    with open(shutil.which("mini-settings")) as file:
+        os.environ.update(word.split("=", 1) for word in shlex.split(file.read()) if "=" in word)
 
 from ._fake import *  # noqa: F403
 from .version import __version__  # noqa: F401
