@@ -17,10 +17,10 @@ from buildkit.cli.options import (
 from buildkit.cli.output import Console, command, error_data, format_findings, format_table
 from buildkit.cli.shell import shell_command
 from buildkit.cli.status import show_busy
-from buildkit.engine.job import Request
-from buildkit.errors import BuildkitError, Finding, Unproven
-from buildkit.pytorch import pipeline
-from buildkit.pytorch.matrix import Attempt, cell_folders
+from buildkit.engine.request import Request
+from buildkit.errors import Finding
+from buildkit.pytorch.matrix import Attempt, cell_folders, require_all
+from buildkit.pytorch.outcome import Outcome
 from buildkit.pytorch.preview import preview
 from buildkit.recipe import Cell
 from buildkit.recipe.secrets import hide_setting
@@ -96,7 +96,7 @@ def build(
                 raise attempt.error
 
 
-def show_outcome(console: Console, outcome: pipeline.Outcome) -> None:
+def show_outcome(console: Console, outcome: Outcome) -> None:
     row = outcome.verification
     console.document.update(_outcome_data(outcome))
     if outcome.wheel:
@@ -116,7 +116,7 @@ def show_outcome(console: Console, outcome: pipeline.Outcome) -> None:
         )
 
 
-def _outcome_data(outcome: pipeline.Outcome) -> dict[str, Any]:
+def _outcome_data(outcome: Outcome) -> dict[str, Any]:
     return {
         "stage": outcome.reached,
         "workdir": outcome.workdir,
@@ -127,6 +127,7 @@ def _outcome_data(outcome: pipeline.Outcome) -> dict[str, Any]:
         "extra_sboms": outcome.sboms[1:],
         "report": outcome.report,
         "proof": outcome.proof,
+        "same_as_record": outcome.same_as_record,
         "results": [outcome.verification] if outcome.verification else [],
     }
 
@@ -135,8 +136,7 @@ def _next_step(console: Console, attempt: Attempt, shell_for: ShellFor) -> dict[
     """Set what is printed under the error, and return the same for the JSON."""
     if isinstance(attempt.error, Busy):
         return show_busy(console, attempt.error)
-    sound = attempt.stage in (None, "check") or isinstance(attempt.error, Unproven)
-    if sound or not attempt.folders.source.is_dir():
+    if not attempt.worth_a_shell:
         return {}
     words = shell_for(attempt.cell)
     secrets = f" (put back each {HIDDEN})" if HIDDEN in words else ""
@@ -191,14 +191,7 @@ def _build_matrix(console: Console, attempts: list[Attempt], request: Request, s
         if len(attempts) == 1 and attempts[0].outcome:  # A script that builds one cell reads it as any build.
             console.document.update(_outcome_data(attempts[0].outcome))
         console.say("\n" + _format_matrix(attempts))
-    errors = {one.cell.name: one.error for one in attempts if one.error}
-    if errors:
-        failure = BuildkitError(
-            f"{len(errors)} of {len(attempts)} cells failed: {', '.join(errors)}. The errors are above. "
-            "The same command continues, and keeps what is done."
-        )
-        failure.exit_code = next(iter(errors.values())).exit_code
-        raise failure
+    require_all(attempts)
 
 
 def _attempt_data(attempt: Attempt) -> dict[str, Any]:
@@ -206,7 +199,7 @@ def _attempt_data(attempt: Attempt) -> dict[str, Any]:
     return {
         **_cell_data(attempt.cell),
         "state": attempt.state,
-        **_outcome_data(attempt.outcome or pipeline.Outcome(attempt.folders.root, "")),
+        **_outcome_data(attempt.outcome or Outcome(attempt.folders.root, "")),
         "stage": attempt.stage,
         "error": error and error_data(error),
         "findings": error.findings if error else (),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Iterator
 
 from buildkit.cli.options import cells_from, help_for, path_from
 from buildkit.cli.output import Console, command
-from buildkit.cli.progress import format_progress, format_time_left
+from buildkit.cli.progress import format_elapsed, format_progress, format_time_left
 from buildkit.errors import BadInput
 from buildkit.pytorch.matrix import cell_folders
 from buildkit.system.jsondata import to_data
@@ -79,6 +80,10 @@ def format_build(build: BuildStatus) -> str:
     run, left = build.run, build.seconds_left
     running = run.state == "running"
     facts = [f"{run.state}, at {run.stage}" if run.state != "done" else "done"]
+    if running and run.step:
+        facts.append(run.step)
+    if running and run.since and 0 <= (elapsed := time.time() - run.since) < math.inf:
+        facts.append(f"{format_elapsed(elapsed)} so far")
     if run.total and run.done is not None:
         facts.append(format_progress(run.done, run.total))
     if left is not None:
@@ -89,7 +94,7 @@ def format_build(build: BuildStatus) -> str:
         "folder": build.workdir,
         "log": run.log,
     }
-    return f"{run.recipe}: {', '.join(facts)}" + "".join(
+    return f"{run.recipe}{f', cell {run.cell}' if run.cell else ''}: {', '.join(facts)}" + "".join(
         f"\n  {label:<9}{text}" for label, text in rows.items() if text
     )
 

@@ -39,10 +39,9 @@ def preview(recipe: Recipe, workspace: Folders, container: bool) -> dict[str, An
     )
     plan = make_plan(recipe, unknown, workspace, (lambda path: inside(workspace, path)) if image else str)
     build, native = recipe.build, native_image(recipe)
+    base = (image.base or f"Debian {image.suites[0]}") if image else None
     shown = {
-        "summary": summarise(
-            recipe, str(workspace.root), image and (image.base or f"Debian {image.suites[0]}"), measure()
-        ),
+        "summary": summarise(recipe, str(workspace.root), base, measure()),
         "recipe": recipe.name,
         "wheel": f"torch {recipe.wheel_version} for {recipe.os} {recipe.machine}, with {recipe.python}",
         "workdir": str(workspace.root),

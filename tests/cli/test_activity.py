@@ -1,6 +1,7 @@
 """A long step shows its name and its time, though it prints nothing itself."""
 
 import sys
+import time
 
 import pytest
 from mini import wait_for
@@ -56,3 +57,9 @@ def test_the_words_for_counts_and_times():
 def test_status_odd_date(tmp_path, updated):
     shown = format_build(BuildStatus(tmp_path, Run("mini", updated=updated), False))
     assert shown.startswith("mini: stopped") and "since" not in shown
+
+
+def test_status_names_the_cell_and_the_step_with_its_time(tmp_path):
+    run = Run("ours", "8.7-2.1.2", "running", step="making the toolchain image", since=time.time() - 3700)
+    first = format_build(BuildStatus(tmp_path, run, True)).splitlines()[0]
+    assert first.startswith("ours, cell 8.7-2.1.2: running, at check, making the toolchain image, 1 h ")

@@ -139,10 +139,10 @@ def test_an_audit_does_not_wait_for_the_builders_imports():
 
 
 def test_completion(tool, tmp_path):
-    from buildkit.pytorch.pipeline import pytorch
+    from buildkit.pytorch.pipeline import stage_names
     from buildkit.recipe import load_recipe
 
-    assert list(STAGES[1:]) == [stage.name for stage in pytorch(load_recipe("debian-cuda12")).stages]
+    assert list(STAGES) == stage_names(load_recipe("debian-cuda12"))
     assert candidates(["x"]) == list(COMMANDS)
     assert candidates(["x", "build", "--until", "co"]) == ["configure", "compile"]
     assert candidates(["x", "build", "--recipe", "=", "jetson-o"]) == ["jetson-orin"]
