@@ -30,6 +30,7 @@ harmless:
 last_words:
   - '^(?:[\w./+-]{1,80}: )?(?:Failed to|Could not (?!collect)|Unable to|Cannot )'
   - '\b(?:has failed|failed\.?$|failed with|[Ff]ailed:|FAILED\b|[Bb]uild failed|exited with (?:code|status) [1-9])'
+  - '\brequires \w+ v?\d[\d.]* (?:and|or) '
   - '^(?:free|malloc|realloc|munmap_chunk)\(\): |^double free|^corrupted |^\w+(?:Error|Exception)$'
 
 # CMake prints this when it got past whatever came before.

@@ -8,7 +8,7 @@ from typing import Iterable, Mapping, Sequence
 from buildkit.diagnosis.causes import catalogue, finding
 from buildkit.diagnosis.data import load
 from buildkit.diagnosis.failures import Failure, FailureFinder, Kind
-from buildkit.diagnosis.owners import blame
+from buildkit.diagnosis.owners import blame, supplier
 from buildkit.diagnosis.phrases import Search, Sighting
 from buildkit.diagnosis.rules import Match, Rulebook, rulebook
 from buildkit.diagnosis.scanning import one_line, windows
@@ -82,7 +82,7 @@ class Reader:
         counts = tally.census.counts()
         facts = book.known(seen, situation) | {name for name, count in counts.items() if count}
         values = {name: f"{count:,}" for name, count in counts.items()}
-        matches = book.matches(seen, facts, whole=True)
+        matches = [] if tally.cut else book.matches(seen, facts, whole=True)
         findings = [replace(self, values=values)._finding(match, situation) for match in matches]
         if tally.invalid:
             findings.insert(0, finding("trace-invalid-json", one_line(tally.invalid)))
@@ -103,7 +103,7 @@ class Reader:
     def _finding(self, match: Match, situation: Situation) -> Finding:
         rule, sighting = match.rule, match.sighting
         values = {**first_matches(load("logs")["values"], sighting.text), **sighting.values}
-        values = {**_from_limits(situation), **values, **(self.values or {})}
+        values = {**_from_limits(situation), **supplier(sighting.text), **values, **(self.values or {})}
         if "refused" in values:
             situation = replace(
                 situation, tried=[*situation.tried, f"TORCH_CUDA_ARCH_LIST={values['refused']}"]
@@ -182,7 +182,10 @@ def _may_cause(match: Match, failure: Failure) -> bool:
     """Whether a fault elsewhere in the text may well have led to this error."""
     if catalogue()[match.cause].group == "configure":  # It must name what configure lost.
         return match.certain and match.cause.partition("-")[0] in failure.quote.lower()
-    return match.certain and (match.sighting.line < failure.line or failure.kind in ("python", *VAGUE))
+    at_run_time = failure.kind in ("python", *VAGUE)
+    if not match.certain:
+        return at_run_time and match.cause == "profiler-failed"
+    return at_run_time or match.sighting.line < failure.line
 
 
 def _from_error(

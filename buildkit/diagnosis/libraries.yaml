@@ -64,7 +64,7 @@ libraries:
     owns: '(?i)(?<!:)\bnvml|nvidia-ml'
     usually: [too-old]
     wants: Its header comes with the CUDA toolkit (cuda-nvml-dev), and its library with the driver. JetPack 4 and 5 have neither.
-  NVTX: {owns: '(?i)nvToolsExt', causes: {missing: nvtoolsext-missing}}
+  NVTX: {owns: '(?i)nvToolsExt|^nvtx[A-Z]', causes: {missing: nvtoolsext-missing}}
   cuSPARSELt: {owns: '(?i)cusparse_?Lt', wants: It is not part of the CUDA toolkit., switch: USE_CUSPARSELT=0}
   cuFile: {owns: '(?i)\b(?:lib|l)?cu_?file', wants: It comes with CUDA 11.4 and later., switch: USE_CUFILE=0}
   PyTorch:
@@ -128,7 +128,7 @@ libraries:
   SLEEF: {owns: '(?i)\bsleef', bundled: }
   MAGMA: {owns: '(?i)\b(?:lib|l)?magma', wants: It must be built for the same CUDA., switch: USE_MAGMA=0}
   MKL: {owns: '(?i)\b(?:lib|l)?mkl|\bDfti|\biJIT_', switch: BLAS=OpenBLAS USE_MKL=0}
-  OpenBLAS: {owns: '(?i)openblas|cblas|lapack|\b[sdcz](?:ge|sy|he|po|tr)[a-z]{2,3}_$', package: libopenblas-dev}
+  OpenBLAS: {owns: '(?i)openblas|cblas|lapack|^[sdcz][a-z\d]{3,5}_$|^[sdcz]ge[a-z]{2,3}$', package: libopenblas-dev}
   MPI: {owns: '(?i)\b(?:lib|l|o)?mpi(?![a-z])', package: libopenmpi-dev, switch: USE_MPI=0}
   OpenMP: {owns: '(?i)\b(?:lib|l)?[gi]?omp5?(?![a-z])|__kmpc|^OpenMP', package: libomp-dev, switch: USE_OPENMP=0}
   libnuma: {owns: '\b(?:lib|l)?numa', package: libnuma-dev, switch: USE_NUMA=0}

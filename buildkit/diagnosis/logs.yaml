@@ -72,9 +72,10 @@ facts:
   kernel-rows: ['void at::native::', 'Memcpy HtoD', 'Memcpy DtoH', 'void cudnn::', 'void cutlass', 'sgemm_', 'xmma_', 'cudnn_winograd', 'triton_poi_',
     '0.000us 0.000us {time}us', '0.000us 0.000us {time}ms']  # A row with no CPU time and some GPU time.
   no-gpu-time: ['CUDA time total: 0.000us']
-  cuda-requested: [ProfilerActivity.CUDA, use_cuda=True, use_device=cuda]
+  cuda-requested: [ProfilerActivity.CUDA, use_cuda=True, use_device=cuda, 'gpu_memset,kernel']
   new-profiler: [ProfilerActivity., torch.profiler.profile, tensorboard_trace_handler]
   profiling: &profiling [profiler, profiling, kineto, CUPTI, TensorBoard, GPU kernel, CUDA kernel, GPU Summary, chrome trace]
+  viewer: [TensorBoard, torch-tb-profiler, GPU Summary, Kernel view]
   graphs: [make_graphed_callables, torch.cuda.graph, CUDAGraph, 'CUDA graph', cudaGraphLaunch, reduce-overhead, graph.replay]
   counters: ['Cupti Profiler metrics :', 'profiler_metrics=', 'CUPTI_PROFILER_METRICS', 'range profiler']
   installing: ['Downloading torch-', 'Collecting torch']
@@ -126,7 +127,7 @@ values:
     '(?:_|[ (])8\.?[06]\b(?!\.)': '7.5'
     '(?:_|[ (])7\.?[25]\b(?!\.)': '7.0'
   builder: {'Unknown CUDA arch \(': extension builder}
-  feature: {'(?i)\b(NCCL|MPI|Gloo|LAPACK|MAGMA|MKL-?DNN|MKL|cuDNN|NumPy|flash.attention|libuv|OpenMP|NNPACK|quantized)': \1}
+  feature: {'(?i)\b(NCCL|MPI|Gloo|LAPACK|MAGMA|MKL-?DNN|MKL|FBGEMM|Vulkan|cuDNN|NumPy|flash.attention|libuv|OpenMP|NNPACK|quantized)': \1}
   backend: {'have (NCCL|MPI)': \1}
   libuv: {libuv: libuv}
   dll_path: {'Error loading "([A-Za-z]:[\w\\/ .()~+-]{1,260}\.dll)"': \1}
@@ -368,7 +369,11 @@ rules:
     phrases:
       - compiled using NumPy 1.x cannot be run in
       - _ARRAY_API not found
+      - module compiled against ABI version 0x1
       - 'ValueError: numpy.dtype size changed'
+
+  - cause: numpy-too-old
+    phrases: [module compiled against API version * but this version of numpy is]
 
   - cause: setuptools-too-new
     phrases:
@@ -665,6 +670,8 @@ rules:
     phrases:
       - Torch not compiled with CUDA enabled
       - PyTorch is not linked with support for cuda devices
+      - PyTorch was compiled without CUDA
+      - PyTorch was not built with cuda
 
   - cause: kineto-not-built
     phrases: [Requested Kineto profiling but Kineto is not available]
@@ -688,15 +695,17 @@ rules:
 
   - cause: feature-not-built
     when: [failed]
+    unless: [cpu-only-build]
     phrases:
       - Distributed package doesn't have % built in
       - requires compiling PyTorch with
       - library not found in compilation
       - ATen not compiled with
-      - 'Error: PyTorch was compiled without'
-      - 'Error: PyTorch is not compiled with'
-      - but PyTorch was build without
-      - but PyTorch was built without
+      - 'Error: * PyTorch was compiled without'
+      - 'Error: * PyTorch % not % compiled with'
+      - 'Error: * PyTorch % not built with'
+      - PyTorch was buil% without
+      - backend was not linked to the build
       - was not enabled for build
       - Didn't find engine for operation quantized
 
@@ -773,11 +782,21 @@ rules:
       - stopped early? = {flag}
       - activity collection was stopped early
 
+  - cause: companion-incomplete
+    phrases: ['The GPU trace is incomplete:']
+
   - cause: profiler-not-running
-    phrases: [Can't disable Kineto profiler when it's not running, Can't disable profiler when it's not running]
+    phrases:
+      - Can't disable % profiler when it's not running
+      - Expected debug info of type
+      - must run in same thread as registerClient
+      - Profiler is not enabled in main thread
+      - but profiler is not enabled!
+      - Profiler was expected to be enabled
+      - Expected profiler to be enabled
 
   - cause: profiler-already-running
-    phrases: [Profiler is already enabled, profiler traces are not reentrant, Profiler context manager is not reentrant]
+    phrases: [Profiler is already enabled, profiler traces are not reentrant, context manager is not reentrant, already an active Python tracer]
 
   - cause: profile-not-ready
     phrases:
@@ -785,15 +804,16 @@ rules:
       - can't export a trace that didn't finish running
       - Trace is already saved
       - Profiler must be initialized before
+      - Expected profiling results
       - 'assert self.profiler$ * AssertionError'
       - "profiler.py* 'NoneType' object has no attribute 'save'"
       - "profiler.py* 'NoneType' object has no attribute '%events'"
 
-  - cause: profiler-option-missing
-    phrases: [export_stacks() requires with_stack, required for memory profiling]
+  - cause: profiler-option-wrong
+    phrases: [export_stacks() requires with_stack, required for memory profiling, Invalid profiler schedule arguments]
 
-  - cause: stack-tracer-fault
-    phrases: [Python replay stack is empty, 'INTERNAL ASSERT FAILED at * profiler_python.cpp']
+  - cause: profiler-failed
+    phrases: [Python replay stack is empty, 'INTERNAL ASSERT FAILED at * profiler']
 
   - candidates: [graph-not-traced]
     when: [graphs, profiling]
@@ -848,10 +868,10 @@ rules:
     unless: [counters]
     phrases: [&empty GPU trace is empty]
 
-  - candidates: [counters-missed-context, cupti-multiple-subscribers, profiling-permission]
+  - candidates: &no-counters [counters-missed-context, cupti-multiple-subscribers, profiling-permission]
     when: [counters]
     phrases: [*empty, &unmatched 'kineto events: {count} vs. 0 reassociated', No CUDA contexts, No ranges]
-    check: start an empty profile before any CUDA work, and see whether the counters then appear.
+    check: &empty-profile start an empty profile before any CUDA work, and see whether the counters then appear.
 
   - cause: cpu-only-build
     when: [cpu-build]
@@ -904,7 +924,7 @@ rules:
 
   - cause: companion-not-loaded
     last_resort: true
-    phrases: ['torch_cupti_retrofit: GPU kernel tracing stays off']
+    phrases: ['GPU kernel tracing stays off:']
 
   - candidates: [compiler-crash, compiler-oom, disk-full]
     last_resort: true
@@ -941,7 +961,7 @@ rules:
 
   - candidates: [kernel-times-invalid]
     last_resort: true
-    phrases: [') < runtime timestamp (']
+    phrases: [') < runtime timestamp (', '"ts": 0, "dur": 0', '"ts": 0.000 * "dur": 0.000']
     check: explain the trace.
 
   - candidates: [records-out-of-range]
@@ -989,6 +1009,12 @@ rules:
     unless: [error-given]
     phrases: ['FAILED: *.cu.o$', 'FAILED: *.cpp.o$', 'FAILED: *.cu.obj$']
     check: *resources
+
+  - candidates: [profiler-failed]
+    when: [failed]
+    last_resort: true
+    phrases: [torch/profiler/, torch\profiler\, 'torch/autograd/profiler%.py* in _%__', in export_chrome_trace, csrc/profiler, classes.profiler]
+    check: run it once without the profiler.
 
   - candidates: [static-cupti-breaks-exceptions, uncaught-exception]
     last_resort: true
@@ -1129,21 +1155,30 @@ rules:
     unless: &no-complaint [failed, from-source, compiling, configure-ran, kernel-rows]
     last_resort: true
     phrases: &complaint [no GPU, no CUDA, no kernel, not show, "n't show", not see, "n't see", not record, "n't record",
-      not captur, "n't captur", only show, shows only, only CPU, only the CPU, missing, is empty, are empty, GPU Summary, Kernel view]
+      not captur, "n't captur", only show, shows only, only CPU, only the CPU, missing, empty, GPU Summary, Kernel view]
     check: profile the same work without graphs.
 
-  - candidates: [no-trace-written, viewer-too-old]
+  - {candidates: *no-counters, when: [counters], unless: *no-complaint, last_resort: true, phrases: *complaint, check: *empty-profile}
+
+  - candidates: [viewer-too-old, no-trace-written]
     unless: *no-complaint
     last_resort: true
-    phrases: [No dashboards are active, No profile data was found, No data was found]
+    phrases: [No dashboard,  No profile data was found, No data was found]
     check: give `explain` the TensorBoard log folder.
 
-  - candidates: [cuda-activity-not-requested, built-without-cupti, no-gpu-work, viewer-too-old, profiling-permission]
+  - candidates: [cuda-activity-not-requested, built-without-cupti, viewer-too-old, no-gpu-work, profiling-permission]
+    when: [viewer]
+    unless: *no-complaint
+    last_resort: true
+    phrases: *complaint
+    check: &the-trace give `explain` the trace or the TensorBoard log folder, and run `torch-buildkit verify`.
+
+  - candidates: [cuda-activity-not-requested, built-without-cupti, records-out-of-range, no-gpu-work, profiling-permission]
     when: [profiling]
     unless: *no-complaint
     last_resort: true
     phrases: *complaint
-    check: give `explain` the trace or the TensorBoard log folder, and run `torch-buildkit verify`.
+    check: *the-trace
 
   - candidates: [stale-cmake-cache]
     last_resort: true

@@ -9,6 +9,8 @@ from buildkit.diagnosis.data import load
 from buildkit.diagnosis.failures import LONGEST_QUOTE, Failure
 from buildkit.diagnosis.steps import fill
 
+COMPILING = ("compiler", "nvcc")
+_STANDARD = re.compile(r"std::|u?int\d+_t")  # Nearly every message mentions such a type.
 #: Each compiler and locale quotes names in its own way.
 _QUOTES = re.compile(r"""[^ -~\n]|["'`?]""")
 
@@ -23,7 +25,7 @@ class Blame(NamedTuple):
 
 def blame(failure: Failure) -> Blame | None:
     """What libraries.yaml makes of an error, if it knows its form or the folder of its file."""
-    if failure.kind not in ("compiler", "nvcc", "linker", "cmake", "build-tool", "other"):
+    if failure.kind not in (*COMPILING, "linker", "cmake", "build-tool", "other"):
         return None
     table = load("libraries")
     before, *lines = (line[-LONGEST_QUOTE:] for line in _QUOTES.sub("", failure.context).split("\n"))
@@ -37,11 +39,36 @@ def blame(failure: Failure) -> Blame | None:
         for form, name in _names(" ".join(text.split())):
             if verdict := _judge(form, name, context):
                 return verdict
-    place = failure.quote.partition("error")[0].replace("\\", "/")
-    for library, row in table["libraries"].items():
-        if re.search(row.get("folders", "(?!)"), place):
-            return _of(library, row, row.get("usually", table["usually"]), False, place.strip(" :"))
+    # Any other error only makes a candidate: of the library whose header it is in, or whose type it mentions.
+    place, _, message = _QUOTES.sub("", failure.quote).replace("\\", "/").partition("error")
+    words = (
+        re.findall(r"[\w:]*(?:\w::\w|\w_\w|[a-z][A-Z])[\w:]*", message) if failure.kind in COMPILING else []
+    )
+    suspects = [
+        (each, place)
+        for each, row in table["libraries"].items()
+        if re.search(row.get("folders", "(?!)"), place)
+    ]
+    suspects += [(_owner(word, context), word) for word in words if not _STANDARD.match(word)]
+    for library, name in suspects:
+        if row := table["libraries"].get(library):
+            return _of(library, row, row.get("usually", table["usually"]), False, name.strip(" :"))
     return None
+
+
+def supplier(line: str) -> Mapping[str, str]:
+    """The values that name the library of a symbol which the loader did not find."""
+    found = re.search(r"undefined symbol: (\w+)", line)
+    library = _owner(found[1], "") if found else ""
+    row = load("libraries")["libraries"].get(library)
+    return {"owner": library, "package": row.get("package", "")} if row else {}
+
+
+def _owner(name: str, context: str) -> str:
+    """The library that owns a name. In PyTorch's own source, its own names have none."""
+    table = load("libraries")
+    library = next((each for each, row in table["libraries"].items() if re.search(row["owns"], name)), "")
+    return "" if library == "PyTorch" and re.search(table["own_source"], context) else str(library)
 
 
 def _names(text: str) -> Iterator[tuple[str, str]]:
@@ -57,12 +84,9 @@ def _judge(form: str, name: str, context: str) -> Blame | None:
     if form == "warning":
         part = re.search(r"third_party[/\\](\w+)", context)
         return Blame(["warning-as-error"], True, {"warning": name, "part": part[1] if part else ""})
-    own_source = re.search(table["own_source"], context)
-    library = next((each for each, row in table["libraries"].items() if re.search(row["owns"], name)), "")
+    library = _owner(name, context)
     row = table["libraries"].get(library, {})
-    if own_source and library == "PyTorch":
-        return None
-    if form == "missing" and own_source and "bundled" in row:
+    if form == "missing" and "bundled" in row and re.search(table["own_source"], context):
         return Blame(["missing-submodule"], True, {"detail": f"{name} belongs to {library}."})
     for change, fault in (("removed", "too-new"), ("added", "too-old")) if form != "wrong-machine" else ():
         if version := _change(row, change, name):

@@ -83,7 +83,7 @@ class Tally:
         self.census = Census()
         #: Why it is not JSON, and whether that is a backslash, as in a path on Windows.
         self.invalid: str | None = None
-        self.bad_escape = False
+        self.bad_escape = self.cut = False
 
     def counting(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
         """Pass a trace through. A cut one is refused: kernels come last, so their absence would mislead."""
@@ -101,11 +101,14 @@ class Tally:
             yield block
         self.census.count(rest)
         self._check_escapes(rest)
-        # A name may hold a lone brace, so the close of the event list counts as well.
-        if not end.endswith((b"}", b"]")) or (depth > 0 and not re.search(rb"\}\s*\][^\[{]*\}$", end)):
-            raise BadInput(f"The trace is cut short. {_AGAIN}")
         if small and not self.invalid:
             self._parse(small)
+        # A name may hold a lone brace, so the close of the event list counts as well.
+        self.cut |= not end.endswith((b"}", b"]")) or (
+            depth > 0 and not re.search(rb"\}\s*\][^\[{]*\}$", end)
+        )
+        if self.cut and not self.invalid:
+            raise BadInput(f"The trace is cut short. {_AGAIN}")
 
     def _check_escapes(self, text: bytes) -> None:
         text = text.replace(b"\\\\", b"//")
@@ -118,9 +121,12 @@ class Tally:
         try:
             json.JSONDecoder(strict=False).raw_decode(text, len(_PASTED.findall(text)[0]))
         except json.JSONDecodeError as error:
-            if error.pos >= len(text.rstrip(" \t\r\n`")):
-                raise BadInput(f"The trace is cut short. {_AGAIN}") from None
-            self.invalid = f"{error}: ... {text[max(error.pos - 60, 0) : error.pos + 40]} ..."
+            if error.msg.startswith("Unterminated") or error.pos >= len(text.rstrip(" \t\r\n`")) - len(
+                "false"
+            ):
+                self.cut = True
+            else:
+                self.invalid = f"{error}: ... {text[max(error.pos - 60, 0) : error.pos + 40]} ..."
         except RecursionError:
             self.invalid = "It is nested too deeply."
 

@@ -29,6 +29,9 @@ rules:
   - cause: records-dropped
     phrases: [Exceeded max GPU buffer count, 'Dropped {dropped} activity records', 'stopped early? = {flag}']
 
+  - {cause: companion-incomplete, phrases: ['The GPU trace is incomplete:']}
+  - {cause: companion-not-loaded, phrases: ['GPU kernel tracing stays off:']}
+
   - cause: kernels-missing
     when: [kernels, missing]
     unless: [counters]

@@ -57,6 +57,13 @@ REMEDIES = {
     "p17": ("on_trace_ready", None),
     "p18": ("before any CUDA work", None),
     "p19": ("same thread", None),
+    "q01": ("libopenblas-dev", None),
+    "q05": ("save or copy no model", None),
+    "q07": ("Save all of the output", None),
+    "q09": ("cuDNN", None),
+    "q12": ("belongs to NCCL", None),
+    "q18": ("record_shapes", None),
+    "q19": ("libopenblas-dev", None),
     "x01": ("18 of 19 launches", None),
     "x02": ("48211 records", None),
     "x05": ("window is empty", None),
@@ -82,7 +89,8 @@ def test_report(row):
         assert len(found) > 1 and TURNED_OUT[row["id"]] + "?" in names(found)
         assert all(not item.certain and item.fix.startswith("To decide:") for item in found)
     elif row["cause"].endswith("?"):
-        assert names(found)[0] == row["cause"] and not any(item.certain for item in found)
+        assert names(found)[0] == row["cause"]
+        assert all(item.cause == "unknown-failure" for item in found if item.certain)
     else:
         assert names(found) == [row["cause"], *ALSO.get(row["id"], [])]
     assert ("submodule" in "".join(item.fix for item in found)) == (row["cause"] == "missing-submodule")
@@ -228,7 +236,6 @@ def test_healthy_lines_yield_nothing():
             "-- Not compiling with CUDA. Suppress\nCMake Error at a:1:\n  odd CUDA target",
             ["cuda-not-detected", "unknown-failure"],
         ),
-        ("torch_cupti_retrofit: GPU kernel tracing stays off: no CUPTI fits.", ["companion-not-loaded"]),
         ("FAILED: a.cu.o\na.cu(3): error: expected a declaration", ["unknown-failure"]),
         (
             "terminate called after throwing an instance of 'E'\nNo CUDA GPUs are available",

@@ -10,6 +10,7 @@ import pytest
 from buildkit.diagnosis import diagnose, examine, explain
 from buildkit.diagnosis.trace import Activity, read_trace
 from buildkit.errors import BadInput
+from buildkit.recorder import INCOMPLETE, PACKAGE, STAYS_OFF
 
 TRACED = Path(__file__).parents[1] / "data/traces/kernels-traced.json"
 NO_CUPTI = TRACED.with_name("no-cupti.json")
@@ -106,6 +107,15 @@ def test_kinetos_own_warning_in_a_trace_counts():
     document = {"traceEvents": pair(1), "WARNING": ["Dropped 12 activity records"]}
     (found,) = diagnose(json.dumps(document))
     assert found.cause == "records-dropped" and "12 records" in found.fix
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"), [(INCOMPLETE, "companion-incomplete"), (STAYS_OFF, "companion-not-loaded")]
+)
+def test_the_companions_warning_counts_in_a_trace_and_in_a_log(words, cause):
+    document = {PACKAGE: {"problems": [f"{words}: odd."]}, "traceEvents": [event("cpu_op", "aten::add")]}
+    for text in (json.dumps(document), f"{PACKAGE}: {words}: odd."):
+        assert [found.cause for found in diagnose(text)] == [cause]
 
 
 def test_a_header_with_cupti_rules_the_build_out():

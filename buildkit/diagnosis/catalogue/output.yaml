@@ -467,8 +467,12 @@ import:
   library-mismatch:
     summary: A library that was loaded lacks a symbol or a symbol version that another one needs.
     fix:
+      - The symbol is from {owner}. The copy that loads lacks it, or none is linked.
       - |
-        Two packages come from different builds. Reinstall both from one source, and try without LD_LIBRARY_PATH
+        On Debian and Ubuntu, this installs a whole one:
+          sudo apt install {package}
+      - |
+        Two packages may come from different builds. Reinstall both from one source, and try without LD_LIBRARY_PATH
         and LD_PRELOAD.
       - |
         This shows which copy of each library the loader takes, and what stays undefined:
@@ -485,7 +489,7 @@ import:
       - In place of {backend}, use init_process_group("gloo") if torch.distributed.is_gloo_available().
       - For {libuv}, set the variable USE_LIBUV to 0.
       - |
-        Otherwise use a PyTorch that has {feature|it}, or build one with it turned on and its library installed.
+        For {feature|this feature} itself, use a PyTorch that has it, or build one with it turned on and its library installed.
         The official wheels for Linux have nearly every feature but MPI; those for Windows and macOS have no NCCL.
 
   triton-unusable:
@@ -524,6 +528,12 @@ import:
     fix: |
       Use PyTorch 2.3 or later, or:
         {python} -m pip install "numpy<2"
+
+  numpy-too-old:
+    summary: NumPy is older than this binary needs.
+    fix: |
+      Install a newer one:
+        {python} -m pip install --upgrade "numpy<2"
 
   openblas-wrong-cpu:
     summary: The OpenBLAS in NumPy 1.19.5 mistakes a Jetson's CPU for a newer one.
@@ -647,6 +657,7 @@ profile:
     fix: |
       Call torch.cuda.synchronize() before the profile ends. If they are still dropped, CUPTI's clock and the
       host's disagree, as on WSL and on Windows before PyTorch 2.4: update the driver and PyTorch.
+      CUPTI 12.6 to 13.0 loses times too, which 13.1 mends.
 
   records-dropped:
     summary: The GPU's buffers filled and records were dropped, so the profile is partial.
@@ -667,7 +678,7 @@ profile:
     fix: |
       CUPTI gives no time to a kernel that has not ended, or when its device buffer is full. Call
       torch.cuda.synchronize() before the profile ends, and profile fewer steps. Times outside the window mean that
-      CUPTI's clock and the host's disagree: update the driver and PyTorch.
+      CUPTI's clock and the host's disagree. CUPTI 12.6 to 13.0 has such a fault, so try a PyTorch for another CUDA.
 
   graph-not-traced:
     summary: CUPTI can miss or crash CUDA graphs that were captured before it started.
@@ -683,10 +694,10 @@ profile:
     fix: Run an empty `with torch.profiler.profile():` block before any CUDA work.
 
   profiler-not-running:
-    summary: The profiler was stopped where it was not running.
+    summary: The profiler was used on the wrong thread, or stopped twice.
     fix: |
-      Start, step and stop it on the same thread and in the same process, and stop it only once. Do not nest
-      profilers, since the inner one stops the outer one too.
+      Start, step and stop it on the same thread and in the same process, and stop it only once. Its first start must
+      be on the thread that imported torch. Do not nest profilers, since the inner one stops the outer one too.
 
   profiler-already-running:
     summary: A second profiler was started inside the first.
@@ -698,13 +709,15 @@ profile:
       Read them after the `with` block. With a schedule, read them in on_trace_ready, and call prof.step() until the
       active steps have run. A trace can be exported once, and tensorboard_trace_handler does that.
 
-  profiler-option-missing:
-    summary: This export needs an option that the profile did not have.
-    fix: Pass the options that the line names to torch.profiler.profile.
+  profiler-option-wrong:
+    summary: The profiler lacks an option, or has a bad one.
+    fix: Pass the options that the line names to torch.profiler.profile. A schedule needs active of 1 or more.
 
-  stack-tracer-fault:
-    summary: The profiler lost track of Python's stack.
-    fix: Profile without with_stack=True. Or start and stop the profiler in one function, with a newer PyTorch and Python.
+  profiler-failed:
+    summary: The profiler itself failed.
+    fix: |
+      Turn off with_stack, record_shapes, with_flops and profile_memory, in that order: each adds code that can fail.
+      Start and stop the profiler in one function, and save or copy no model while it runs. Or use a newer PyTorch.
 
   viewer-too-old:
     summary: TensorBoard's profiler plugin is missing or too old for this trace.
