@@ -77,7 +77,7 @@ kinds:
   linker:
     rank: 1
     lines:
-      - 'undefined reference to |multiple definition of |relocation truncated to fit|^Undefined symbols for architecture|^duplicate symbol'
+      - 'undefined reference\b|multiple definition of |relocation truncated to fit|^Undefined symbols for architecture|^duplicate symbol'
       - '(?:^|[/-])ld(?:\.\w+)?(?:\.exe)?: (?:(?:fatal )?error:|cannot |final link failed|library not found|.*(?:not recognized|unrecognized|can not be used))'
       - ': (?:error adding|could not read) symbols: '
       - '^collect2(?:\.exe)?: |error LNK\d{4}|^nvlink (?:error|fatal) *:'

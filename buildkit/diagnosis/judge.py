@@ -183,8 +183,8 @@ def _may_cause(match: Match, failure: Failure) -> bool:
     if catalogue()[match.cause].group == "configure":  # It must name what configure lost.
         return match.certain and match.cause.partition("-")[0] in failure.quote.lower()
     at_run_time = failure.kind in ("python", *VAGUE)
-    if not match.certain:
-        return at_run_time and match.cause == "profiler-failed"
+    if not match.certain:  # Only a candidate that is read from the failure itself, such as from its frames.
+        return at_run_time and catalogue()[match.cause].group == "profile" and "failed" in match.rule.when
     return at_run_time or match.sighting.line < failure.line
 
 

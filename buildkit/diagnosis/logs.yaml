@@ -289,6 +289,13 @@ rules:
       - Found two conflicting CUDA
       - but the CUDA headers say the version is
       - mismatches the version that was used to compile PyTorch
+      - CUDA * does not match the version * compile
+
+  - candidates: [cuda-toolkits-mixed]
+    when: [two-cudas, error-given, compiling]
+    unless: [from-source]
+    evidence: This PyTorch and the toolkit are for different major versions of CUDA.
+    check: compare `nvcc --version` with torch.version.cuda.
 
   - cause: nvcc-libstdcxx-incompatible
     phrases:
@@ -529,7 +536,8 @@ rules:
     phrases: [No module named 'torch'$]
 
   - cause: imported-from-source-folder
-    phrases: [It appears that PyTorch has loaded the `torch/_C` folder, "No module named 'torch._C'$", "No module named 'torch.version'"]
+    phrases: [It appears that PyTorch has loaded the `torch/_C` folder, "No module named 'torch._C'$", "No module named 'torch.version'",
+      "from 'torch._C' (unknown location)"]
 
   - cause: mkl-too-new
     phrases: ['undefined symbol: iJIT_']
@@ -553,6 +561,7 @@ rules:
       - but is an incompatible architecture
       - 'cannot execute binary file: Exec format error'
       - 'Python version mismatch: module was compiled for'
+      - does not define module export function (PyInit__C)
       - 'undefined symbol: _Py'
       - 'undefined symbol: Py'
 
@@ -719,6 +728,9 @@ rules:
       - Cannot find a working triton installation
       - too old to be supported by the triton GPU compiler
       - Triton only supports devices of
+      - 'Triton Error [CUDA]: device kernel image is invalid'
+      - PTXASError
+      - Cannot find ptxas
       - Windows not yet supported for torch.compile
       - No matching distribution found for triton
 
@@ -811,6 +823,14 @@ rules:
 
   - cause: profiler-option-wrong
     phrases: [export_stacks() requires with_stack, required for memory profiling, Invalid profiler schedule arguments]
+
+  - cause: profiler-in-workers
+    phrases: ['profiler_cuda.cpp:* initialization error']
+
+  - candidates: [profiler-in-workers]
+    when: [profiling]
+    phrases: [DataLoader worker (pid]
+    check: run it once without the profiler.
 
   - cause: profiler-failed
     phrases: [Python replay stack is empty, 'INTERNAL ASSERT FAILED at * profiler']
@@ -937,6 +957,7 @@ rules:
       - 'unable to execute command: Segmentation fault'
       - terminated with signal 11
       - 'error C1001'
+      - 'error LNK1000'
     check: &resources look for "Out of memory" in `sudo dmesg -T`, and run `df -h . /tmp`.
 
   - cause: wheel-for-another-cpu
@@ -1010,10 +1031,21 @@ rules:
     phrases: ['FAILED: *.cu.o$', 'FAILED: *.cpp.o$', 'FAILED: *.cu.obj$']
     check: *resources
 
+  - candidates: [python-package-missing]
+    last_resort: true
+    phrases: [Failed to get generated_]
+    check: see which Python the log names. PyTorch's code generator runs in it, and its error is above this line.
+
+  - candidates: [viewer-too-old, trace-invalid-json]
+    when: [failed]
+    last_resort: true
+    phrases: [torch_tb_profiler/, torch_tb_profiler\]
+    check: give `explain` the trace.
+
   - candidates: [profiler-failed]
     when: [failed]
     last_resort: true
-    phrases: [torch/profiler/, torch\profiler\, 'torch/autograd/profiler%.py* in _%__', in export_chrome_trace, csrc/profiler, classes.profiler]
+    phrases: [torch/profiler/, torch\profiler\, 'torch/autograd/profiler%.py* in _%__', in export_chrome_trace, csrc/profiler, csrc/autograd/profiler, classes.profiler]
     check: run it once without the profiler.
 
   - candidates: [static-cupti-breaks-exceptions, uncaught-exception]

@@ -67,6 +67,7 @@ def supplier(line: str) -> Mapping[str, str]:
 def _owner(name: str, context: str) -> str:
     """The library that owns a name. In PyTorch's own source, its own names have none."""
     table = load("libraries")
+    name = re.sub(r"^-l:?|\blib(?=[\w+-]+\.(?:so|a|lib)\b)", "", name)
     library = next((each for each, row in table["libraries"].items() if re.search(row["owns"], name)), "")
     return "" if library == "PyTorch" and re.search(table["own_source"], context) else str(library)
 
@@ -86,8 +87,11 @@ def _judge(form: str, name: str, context: str) -> Blame | None:
         return Blame(["warning-as-error"], True, {"warning": name, "part": part[1] if part else ""})
     library = _owner(name, context)
     row = table["libraries"].get(library, {})
-    if form == "missing" and "bundled" in row and re.search(table["own_source"], context):
-        return Blame(["missing-submodule"], True, {"detail": f"{name} belongs to {library}."})
+    if form == "missing" and "bundled" in row:
+        if re.search(table["built_first"], name):
+            return _of(library, row, ["stale", "missing"], False, name)
+        if re.search(table["own_source"], context) and "." in name:
+            return Blame(["missing-submodule"], True, {"detail": f"{name} belongs to {library}."})
     for change, fault in (("removed", "too-new"), ("added", "too-old")) if form != "wrong-machine" else ():
         if version := _change(row, change, name):
             return _of(library, row, [fault], True, name, f"{library} {version} {change} it.")

@@ -74,6 +74,9 @@ class Situation:
             "cuda-build": local.startswith(("cu", "nv")),
             "other-gpu": local.startswith(("rocm", "xpu")),
             "wheel-traces": official and first and release and release >= Version(first),
+            "two-cudas": self.cuda
+            and self.toolkit
+            and Version(self.cuda).major != Version(self.toolkit).major,
             "driver-fits": driver_lead is not None and driver_lead >= 0,
             "driver-older": driver_lead is not None and driver_lead < 0,
         }

@@ -64,6 +64,9 @@ REMEDIES = {
     "q12": ("belongs to NCCL", None),
     "q18": ("record_shapes", None),
     "q19": ("libopenblas-dev", None),
+    "s07": ("_GLIBCXX_USE_CXX11_ABI", None),
+    "s12": ("TRITON_PTXAS_PATH", None),
+    "s14": ("num_workers=0", None),
     "x01": ("18 of 19 launches", None),
     "x02": ("48211 records", None),
     "x05": ("window is empty", None),
@@ -72,7 +75,16 @@ REMEDIES = {
     "x08": ("aot_eager", None),
 }
 NOT_INITIALIZED = "function cbapi->getCuptiStatus() failed with error CUPTI_ERROR_NOT_INITIALIZED (15)\n"
-DERIVED = ("x86_64", "aarch64", "failed", "error-given", "wheel-traces", "driver-fits", "driver-older")
+DERIVED = (
+    "x86_64",
+    "aarch64",
+    "failed",
+    "error-given",
+    "wheel-traces",
+    "two-cudas",
+    "driver-fits",
+    "driver-older",
+)
 TABLE = "Self CPU time total: 1.000ms"
 ONLY_CPU = "{<ProfilerActivity.CPU: 0>}\n"
 
@@ -235,6 +247,10 @@ def test_healthy_lines_yield_nothing():
         (
             "-- Not compiling with CUDA. Suppress\nCMake Error at a:1:\n  odd CUDA target",
             ["cuda-not-detected", "unknown-failure"],
+        ),
+        (
+            "torch 2.1.0+cu121\n/usr/local/cuda-11.4/bin/nvcc a.cu\na.cu(3): error: odd",
+            ["unknown-failure", "cuda-toolkits-mixed?"],
         ),
         ("FAILED: a.cu.o\na.cu(3): error: expected a declaration", ["unknown-failure"]),
         (

@@ -47,7 +47,7 @@ build:
       is not enough, enlarge the paging file.
 
   compiler-crash:
-    summary: The compiler crashed on a bug of its own.
+    summary: The compiler or linker crashed.
     fix: |
       Run the build again: a crash that moves to another file points to memory or hardware instead. If the same
       file crashes it, use another version of the compiler (for nvcc, of CUDA), and delete build/CMakeCache.txt.
@@ -462,7 +462,8 @@ import:
     summary: An extension, such as torchvision, was built for another PyTorch.
     fix: |
       Install the release that goes with this PyTorch, from the same source, or build the extension again against
-      it. For a PyTorch that this tool builds, name torchvision and torchaudio under `extras` in the recipe.
+      it, with the -D_GLIBCXX_USE_CXX11_ABI that torch.compiled_with_cxx11_abi() gives.
+      For a PyTorch that this tool builds, name torchvision and torchaudio under `extras` in the recipe.
 
   library-mismatch:
     summary: A library that was loaded lacks a symbol or a symbol version that another one needs.
@@ -502,6 +503,9 @@ import:
       - |
         For this PyTorch:
           {python} -m pip install "triton=={triton}.*"
+      - |
+        If Triton's own assembler does not fit the driver or the GPU, give it the toolkit's:
+          export TRITON_PTXAS_PATH=/usr/local/cuda/bin/ptxas
     windows: [*eager, Triton has no official build for Windows. Use WSL or the community's triton-windows.]
 
   mkl-too-new:
@@ -698,6 +702,10 @@ profile:
     fix: |
       Start, step and stop it on the same thread and in the same process, and stop it only once. Its first start must
       be on the thread that imported torch. Do not nest profilers, since the inner one stops the outer one too.
+
+  profiler-in-workers:
+    summary: The profiler clashes with forked DataLoader workers.
+    fix: Profile with num_workers=0, or give the DataLoader multiprocessing_context="spawn".
 
   profiler-already-running:
     summary: A second profiler was started inside the first.
