@@ -87,26 +87,24 @@ class Tally:
 
     def counting(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
         """Pass a trace through. A cut one is refused: kernels come last, so their absence would mislead."""
-        rest = end = small = b""
-        size = depth = 0
+        rest = small = b""
+        size = levels = 0
         for block in blocks:
             text = rest[-BLOCK:] + block
             rest = self.census.read(text)
             if not self.invalid and b"\\" in text:
                 self._check_escapes(text[: len(text) - len(rest)])
             size += len(block)
-            depth += block.count(b"{") - block.count(b"}")
             small = small + block if size <= PARSED_WHOLE else b""
-            end = (end + block[-4096:]).rstrip(b" \t\r\n`")[-4096:]
+            levels = levels or (2 if re.match(rb"[^{]*\[", block) else 3)
             yield block
-        self.census.count(rest)
+        self.census.read(rest, last=True)
         self._check_escapes(rest)
+        # What is left starts inside the last event, so it must close that, the list and any object around it.
+        closed = sum(map(rest.count, b"]}")) - sum(map(rest.count, b"[{"))
+        self.cut = closed < (levels if len(rest) < size else 0) or rest.rstrip().endswith(b",")
         if small and not self.invalid:
             self._parse(small)
-        # A name may hold a lone brace, so the close of the event list counts as well.
-        self.cut |= not end.endswith((b"}", b"]")) or (
-            depth > 0 and not re.search(rb"\}\s*\][^\[{]*\}$", end)
-        )
         if self.cut and not self.invalid:
             raise BadInput(f"The trace is cut short. {_AGAIN}")
 

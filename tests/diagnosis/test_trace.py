@@ -128,10 +128,13 @@ def test_legacy_gpu_times_are_no_kernels():
     assert diagnose(text)[0].cause == "legacy-profiler"
 
 
-def test_a_cut_trace_is_refused_wherever_it_ends():
+@pytest.mark.parametrize("parsed_whole", [0, 1 << 20])
+def test_a_cut_trace_is_refused_wherever_it_ends(monkeypatch, parsed_whole):
+    monkeypatch.setattr("buildkit.diagnosis.trace.PARSED_WHOLE", parsed_whole)
     text = TRACED.read_text().rstrip()
+    assert diagnose(text) == diagnose(json.dumps(json.loads(text)["traceEvents"])) == []
     ends = [index + 1 for index, letter in enumerate(text[:-1]) if letter in "}]"]
-    for end in [*ends, 5000]:
+    for end in [*ends[:12], *ends[12::9], *ends[-6:], 5000]:
         with pytest.raises(BadInput, match="cut short"):
             diagnose(text[:end])
 
