@@ -9,13 +9,14 @@ from typing import Sequence
 
 from buildkit import verify as library
 from buildkit.cli.output import command, format_findings, format_table
-from buildkit.errors import BadInput, Broken, Unproven
+from buildkit.errors import BadInput, Broken, Finding, Unproven
 from buildkit.verify import CheckedExtra, Result
 
 HELP = {
     "wheel": "A wheel, a folder of wheels, a URL, or torch==X from pip's index. Repeats. "
     "torchvision and torchaudio go with the torch that they pin.",
-    "env": "An install: an interpreter, a virtual environment or a site-packages folder.",
+    "env": "An interpreter, an environment, or a folder to search, such as conda's or a root. Repeats.",
+    "image": "A container image of Podman or Docker, or a tar that they saved. It is never run. Repeats.",
     "static": "Only read the files; run none of PyTorch's code.",
     "run": "Run the smoke test even with no GPU: it must then import and trace the CPU.",
     "require_gpu": "Exit 8 unless kernels were really traced.",
@@ -29,12 +30,14 @@ HELP = {
 COMPLETE = (
     "all that tracing needs: CUDA, Kineto and CUPTI. To prove it, run `verify` on a GPU that it is for."
 )
-ACCELERATORS = {"none": "none", "rocm": "ROCm", "xpu": "XPU", "cuda": "yes"}
+ANSWERS = {True: "yes", False: "no", None: "-"}
+ACCELERATORS = {None: "-", "none": "none", "rocm": "ROCm", "xpu": "XPU", "cuda": "yes"}
 
 
 def verify(
     wheel: list[str] | None = None,
-    env: str | None = None,
+    env: list[str] | None = None,
+    image: list[str] | None = None,
     static: bool = False,
     run: bool = False,
     require_gpu: bool = False,
@@ -64,6 +67,7 @@ def verify(
             library.verify(
                 wheel or (),
                 env,
+                images=image or (),
                 static=static,
                 always_run=run,
                 python=os.path.abspath(interpreter),
@@ -74,8 +78,10 @@ def verify(
                 on_result=results.append,
             )
         finally:
-            if results:
-                console.say(format_result(results[0]) if len(results) == 1 else _format_table(results))
+            if len(results) > 1:
+                console.say(_format_table(results))
+            elif results and results[0].verdict != "unreadable":
+                console.say(format_result(results[0]))
         verdicts = {result.verdict for result in results}
         if "broken" in verdicts:
             console.exit_code = Broken.exit_code
@@ -88,15 +94,16 @@ def format_result(result: Result) -> str:
     rows = [
         ("PyTorch", f"{result.version} for {result.platform}"),
         ("CUDA", _cuda(result)),
-        ("Kineto", "yes" if result.kineto else "no"),
+        ("Kineto", ANSWERS[result.kineto]),
         ("CUPTI", _cupti(result)),
         ("from", f"{result.provided_by}{provider}" if result.cupti == "shared" else None),
         ("retrofit", result.retrofit),
+        *result.contents_rows(),
         *(("extra", _extra(extra)) for extra in result.extras),
         *(("loaded", path) for path in result.loaded),
         ("trace", _trace(result)),
     ]
-    facts = "".join(f"  {label:<9}{text}\n" for label, text in rows if text)
+    facts = "".join(f"  {label:<10}{text}\n" for label, text in rows if text)
     findings = f"\n\n{format_findings(result.findings)}" if result.findings else ""
     complete = f"\nIt has {COMPLETE}" if _is_complete(result) else ""
     return f"{result.target}\n{facts}{result.verdict}: {result.reason}{complete}{findings}"
@@ -107,20 +114,29 @@ def _is_complete(result: Result) -> bool:
 
 
 def _format_table(results: Sequence[Result]) -> str:
-    """One row a target; then each cause once, since a folder of wheels repeats the same few."""
-    rows = [("target", "CUDA", "Kineto", "CUPTI", "from", "verdict", "why")]
+    """Give each target a row. Then give each finding once, under the names of all that have it."""
+    rows: list[Sequence[str]] = [
+        ("target", "PyTorch", "CUDA", "Kineto", "CUPTI", "from", "GPU code", "without", "verdict", "why")
+    ]
+    sharing: dict[Finding, list[str]] = {}
     for result in results:
-        kineto = "yes" if result.kineto else "no"
+        lacking = ",".join(name for name, has in result.features.items() if has is False)
+        cells = [result.target, result.version, _cuda(result), ANSWERS[result.kineto], result.cupti]
+        cells += [
+            result.provided_by,
+            result.gpu_code.replace(" ", ","),
+            result.cuda and lacking,
+            result.verdict,
+        ]
         why = result.findings[0].cause if result.verdict == "broken" else result.reason
-        rows.append(
-            (result.target, _cuda(result), kineto, _cupti(result), result.provided_by, result.verdict, why)
-        )
-    table = format_table(rows)
-    findings = {(found.cause, found.fix): found for result in results for found in result.findings}
-    traces = "\n".join(f"trace: {_trace(result)}" for result in results if result.trace)
+        rows.append((*(cell or "-" for cell in cells), why))
+        for found in result.findings:
+            sharing.setdefault(found, []).append(result.target)
     names = [result.target for result in results if _is_complete(result)]
     complete = f"{', '.join(names)}: each has {COMPLETE}" if names else ""
-    return "\n\n".join(filter(None, [table, complete, traces, format_findings(findings.values())]))
+    traces = "\n".join(f"trace of {result.target}: {_trace(result)}" for result in results if result.trace)
+    findings = [f"{', '.join(targets)}:\n{format_findings([found])}" for found, targets in sharing.items()]
+    return "\n\n".join(filter(None, [format_table(rows), complete, traces, *findings]))
 
 
 def _cuda(result: Result) -> str:

@@ -5,35 +5,31 @@ from __future__ import annotations
 import os
 import re
 import sys
-import sysconfig
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Callable, Iterable, Mapping, Sequence, Union
 
-from buildkit.errors import BadInput, BuildkitError, Interrupted, NotReady
+from buildkit.errors import BadInput
 from buildkit.events import SILENT, Reporter
 from buildkit.host.machine import Machine
 from buildkit.standalone.probe import EXTRAS
-from buildkit.system.download import DownloadFailed
 from buildkit.verify.check import Check
-from buildkit.verify.extras import CheckedExtra, made_for, project_of
+from buildkit.verify.extras import project_of
+from buildkit.verify.fleet import Fleet
+from buildkit.verify.result import CheckedExtra, Result
 from buildkit.verify.root import command_as_root
-from buildkit.verify.targets import Wheel, find_wheels, requirement
-from buildkit.verify.verdict import Result
-from buildkit.wheel.facts import NotTorch, WheelFacts
+from buildkit.verify.targets import Wheel
 from buildkit.wheel.index import Index
 
 __all__ = ["CheckedExtra", "Result", "command_as_root", "verify", "verify_install", "verify_wheel"]
 
-READERS = 4  # Each holds about 60 MB.
+Paths = Union[str, "os.PathLike[str]", Iterable[Union[str, "os.PathLike[str]"]]]
 
 
 def verify(
-    wheels: Iterable[str | os.PathLike[str]] = (),
-    env: str | os.PathLike[str] | None = None,
+    wheels: Paths = (),
+    env: Paths | None = None,
     *,
+    images: Paths = (),
     static: bool = False,
     always_run: bool = False,
     python: str = sys.executable,
@@ -43,74 +39,29 @@ def verify(
     reporter: Reporter = SILENT,
     on_result: Callable[[Result], None] = lambda result: None,
 ) -> list[Result]:
-    """Judge wheels (files, folders, URLs, `torch==X`) and an install; with neither, the `python` on PATH.
+    """Judge wheels (files, folders, URLs, `torch==X`), installs and images; with none, the `python` on PATH.
 
-    Unless `static` is set, this runs the target's code where there is a GPU, or with `always_run`.
+    Unless `static` is set, this runs a wheel or a named install where there is a GPU, or with `always_run`.
     Wheels of torchvision and torchaudio are tried with the wheel of torch that they pin.
-    A target that cannot be read does not stop the others: they reach `on_result` before its error is raised.
+    A target that fails does not stop the others: every row reaches `on_result` before the error is raised.
     """
     if static and always_run:
         raise BadInput("--static runs nothing and --run always does. Give only one of them.")
     if python_version and not re.fullmatch(r"\d\.\d+(\.\d+)?", python_version):
         raise BadInput(f"{python_version!r} is not a Python version. Write it like 3.10.")
-    words = [os.fspath(word) for word in ([wheels] if isinstance(wheels, (str, os.PathLike)) else wheels)]
-    results: list[Result] = []
-    errors: list[BuildkitError] = []
-
-    @contextmanager
-    def carrying_on() -> Iterator[None]:
-        try:
-            yield
-        except (BadInput, NotReady, DownloadFailed) as error:
-            errors.append(BadInput(str(error)) if isinstance(error, DownloadFailed) else error)
-
-    def add(result: Result) -> None:
-        results.append(result)
-        on_result(result)
-
-    index = Index(index_url)
-
-    def find(word: str, check: Check) -> list[Wheel]:
-        if (versions := requirement(word)) is None:
-            return find_wheels(word)
-        ours = sys.version_info if python == sys.executable else check.describe(python).version
-        wanted = platform or sysconfig.get_platform(), python_version or f"{ours[0]}.{ours[1]}"
-        return find_wheels(index.find(versions, *wanted, any_python=not python_version), index.access)
-
+    words, envs, saved = map(_words, (wheels, () if env is None else env, images))
     with Check(static=static, always_run=always_run, reporter=reporter) as check:
-        targets = []
-        for word in words:
-            with carrying_on():
-                targets += find(word, check)
-        pins = []
-        for extra in [wheel for wheel in targets if project_of(wheel) in EXTRAS]:
-            targets.remove(extra)
-            with carrying_on():
-                pins.append((extra, check.read_pin(extra)))
-        paired = [extra for wheel in targets for extra in made_for(wheel, pins)]
-        for extra in (extra for extra, _ in pins if extra not in paired):
-            text = f"{extra.name} is not PyTorch, and was not built for any of these wheels of torch"
-            if extra.in_folder:
-                reporter.note(f"{text}; skipped")
-            else:
-                errors.append(BadInput(f"{text}. Name the wheel that it pins as well."))
-        with _reading(targets, check) as readings:
-            for wheel, facts in zip(targets, readings):
-                with carrying_on():
-                    try:
-                        add(check.wheel(wheel, facts(), python, made_for(wheel, pins)))
-                    except NotTorch:
-                        if not wheel.in_folder:
-                            raise
-                        reporter.note(f"{wheel.name} is not PyTorch; skipped")
-    if words and not results and not errors:
-        errors.append(BadInput("None of those wheels is PyTorch. Name a folder with a wheel of torch in it."))
-    if env is not None or not words:
-        with carrying_on():
-            add(verify_install(env, static=static, always_run=always_run, reporter=reporter))
-    if errors:
-        raise type(errors[0])("\n".join(map(str, errors)))
-    return results
+        fleet = Fleet(check, on_result)
+        fleet.add_wheels(words, python, platform, python_version, Index(index_url))
+        for word in envs if words or envs or saved else [None]:
+            fleet.add_env(word)
+        for word in saved:
+            fleet.add_image(word)
+    return fleet.finish()
+
+
+def _words(paths: Paths) -> list[str]:
+    return list(dict.fromkeys(map(os.fspath, [paths] if isinstance(paths, (str, os.PathLike)) else paths)))
 
 
 def verify_wheel(
@@ -130,7 +81,7 @@ def verify_wheel(
 
     `machine` must see the wheels and `scratch`, where the traces stay. `env` carries pip's settings.
     A `venv` is kept. If it is there already, it must hold the dependencies: only the wheels are replaced.
-    With `always_run`, the wheel must import and trace the CPU even where there is no GPU.
+    With `always_run`, the wheel must import and trace the CPU even where there is no GPU that it has code for.
     `extras` are wheels of torchvision and torchaudio, which are installed and tried with it.
     """
     target, beside = Wheel(wheel.absolute()), [Wheel(extra.absolute()) for extra in extras]
@@ -138,13 +89,7 @@ def verify_wheel(
         if project_of(extra) not in EXTRAS:
             raise BadInput(f"{extra.name} cannot be tried. An extra is a wheel of {' or '.join(EXTRAS)}.")
     with Check(
-        static=static,
-        always_run=always_run,
-        reporter=reporter,
-        machine=machine,
-        scratch=scratch,
-        env=env,
-        venv=venv,
+        static, always_run, reporter, machine or Machine(), scratch, env or {}, venv=venv, any_gpu=True
     ) as check:
         return check.wheel(target, check.read(target, reporter), python, beside)
 
@@ -159,30 +104,3 @@ def verify_install(
     """Judge the torch of an interpreter, an environment or a site-packages folder, as it is installed."""
     with Check(static=static, always_run=always_run, reporter=reporter) as check:
         return check.install(None if env is None else os.fspath(env))
-
-
-@contextmanager
-def _reading(wheels: list[Wheel], check: Check) -> Iterator[list[Callable[[], WheelFacts]]]:
-    """Read wheels side by side. Yields for each a call that waits for its facts."""
-    stop = threading.Event()
-
-    class Worker(Reporter):
-        def note(self, text: str) -> None:
-            check.reporter.note(text)
-
-        def progress(self, label: str, done: int, total: int) -> None:
-            if stop.is_set():
-                raise Interrupted("stopped")
-
-    if len(wheels) < 2:
-        yield [lambda: check.read(wheels[0], check.reporter)]
-        return
-    check.reporter.note(f"Reading {len(wheels)} wheels")
-    with ThreadPoolExecutor(READERS) as pool:
-        futures = [pool.submit(check.read, wheel, Worker()) for wheel in wheels]
-        try:
-            yield [future.result for future in futures]
-        finally:
-            stop.set()
-            for future in futures:
-                future.cancel()

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
 from email.parser import HeaderParser
 from importlib import metadata
-from pathlib import Path
+from pathlib import PurePath
 from typing import BinaryIO, Iterable, Sequence
 
 from packaging.requirements import Requirement
@@ -18,15 +17,6 @@ from buildkit.verify.targets import Wheel
 from buildkit.wheel.archive import Archive
 from buildkit.wheel.facts import METADATA
 from buildkit.wheel.index import parse_platform
-
-
-@dataclass(frozen=True)
-class CheckedExtra:
-    """An extra that the probe tried. `kernel` is torchvision's own nms kernel, as the trace names it."""
-
-    name: str
-    version: str | None
-    kernel: str | None = None
 
 
 def project_of(wheel: Wheel) -> str:
@@ -58,7 +48,7 @@ def made_for(torch: Wheel, pins: Iterable[tuple[Wheel, Version | None]]) -> list
     return [extra for _, extra in chosen.values()]
 
 
-def installed_for(version: str, sites: Sequence[Path]) -> list[str]:
+def installed_for(version: str, sites: Sequence[PurePath]) -> list[str]:
     """The installed extras that pin this build. Without a local version, a pin fits other builds too."""
     names = []
     for name in EXTRAS if "+" in version else ():

@@ -7,6 +7,8 @@ from dataclasses import replace
 from typing import Sequence
 
 from buildkit.diagnosis import Platform, Situation
+from buildkit.host.driver import this_platform
+from buildkit.verify.locate import HOST, Install
 from buildkit.verify.smoke import Interpreter
 from buildkit.wheel.facts import WheelFacts
 from buildkit.wheel.index import parse_platform
@@ -33,6 +35,20 @@ def situation_of(facts: WheelFacts, name: str, target: Sequence[str] | None = No
     return situation.on_this_machine() if situation.machine == "aarch64" else situation
 
 
+def situation_of_install(install: Install, facts: WheelFacts) -> Situation:
+    """Add the kind of environment, and the interpreter that an install's pip commands should use."""
+    files, prefix = install.files, install.prefix
+    flags = ["--env", install.name] if files is HOST else None
+    situation = situation_of(facts, wheel_name(install) or str(install.package), flags)
+    if prefix and "conda-meta" in files.entries(prefix):
+        by_conda = files.glob(prefix, "conda-meta/pytorch-[0-9]*.json")
+        situation = replace(situation, environment="conda", conda_prefix=str(prefix) if by_conda else None)
+    if install.python:
+        return running_on(situation, install.python, installed=True)
+    here = (situation.system, situation.machine) == this_platform()
+    return replace(situation, interpreter=install.command) if here else situation
+
+
 def running_on(situation: Situation, python: Interpreter, *, installed: bool) -> Situation:
     """Add the machine on which the target runs. An install's pip commands then use its own Python."""
     if parse_platform(python.platform) != (situation.system, situation.machine):
@@ -47,3 +63,11 @@ def running_on(situation: Situation, python: Interpreter, *, installed: bool) ->
         environment="conda" if conda else situation.environment,
         interpreter=python.command if installed else None,
     )
+
+
+def wheel_name(install: Install) -> str | None:
+    """Name a wheel for the Python that an install was built for, going by its extension module."""
+    for module in install.files.entries(install.package):
+        if found := re.match(r"_C\.cp(?:ython-)?(\d+)([mt]?)-", module):
+            return f"torch-0-cp{found[1]}-cp{found[1]}{found[2]}-any.whl"
+    return None

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO, Callable, TypeVar
 from urllib.parse import urlsplit
@@ -19,7 +18,6 @@ from buildkit.system.redaction import hide
 from buildkit.wheel.facts import NotTorch, WheelFacts, read_wheel
 from buildkit.wheel.index import file_name
 
-INTERPRETERS = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
 T = TypeVar("T")
 
 
@@ -30,6 +28,7 @@ class Wheel:
     source: Path | str
     access: Access = OPEN
     in_folder: bool = False
+    label: str = ""  # Takes the place of a name that another wheel has too.
 
     @property
     def name(self) -> str:
@@ -56,7 +55,7 @@ class Wheel:
             with self.file(scratch, reporter).open("rb") as file:
                 return reader(file)
         except BadInput as error:
-            raise type(error)(f"{self.name}: {error}") from None
+            raise type(error)(f"{self.label or self.name}: {error}") from None
         except (PermissionError, FileNotFoundError) as error:
             raise BadInput(f"Cannot read {error.filename}: {error.strerror}. Check the path.") from None
 
@@ -70,6 +69,16 @@ class Wheel:
             sha256 = stated[1] if stated else None
             download(self.source, path, sha256=sha256, reporter=reporter, access=self.access)
         return path
+
+
+def kept_apart(wheels: list[Wheel]) -> list[Wheel]:
+    """Drop a wheel that is named twice, and label different ones of one name with where they are."""
+    distinct = list({wheel.source: wheel for wheel in wheels}.values())
+    names = [wheel.name for wheel in distinct]
+    return [
+        replace(wheel, label=hide(str(wheel.source))) if names.count(wheel.name) > 1 else wheel
+        for wheel in distinct
+    ]
 
 
 def requirement(word: str) -> SpecifierSet | None:
@@ -102,30 +111,3 @@ def find_wheels(word: str, access: Access = OPEN) -> list[Wheel]:
     if not found:
         raise BadInput(f"{word} holds no .whl file. For an installed PyTorch, use --env.")
     return found
-
-
-def find_interpreter(env: str | None) -> str | None:
-    """The interpreter that `--env` names or holds; none for a bare site-packages folder.
-
-    Links are not resolved, because a virtual environment's interpreter is a link out of it.
-    """
-    if env is None:
-        found = shutil.which("python") or shutil.which("python3")
-        if not found:
-            raise BadInput("There is no python on PATH. Name an install with --env, or a wheel with --wheel.")
-        return os.path.abspath(found)
-    if not env.strip():
-        raise BadInput("--env is empty. Check the variable that should hold it, or leave the flag out.")
-    path = Path(os.path.abspath(os.path.expanduser(env)))
-    if os.path.isdir(path):
-        site = path.parent if path.name == "torch" else path
-        above = site.parents if site.name.endswith("-packages") else ()
-        owners = [
-            up for up in list(above)[:3] if (up / "pyvenv.cfg").exists() or (up / "conda-meta").exists()
-        ]
-        held = (root / name for root in (path, *owners) for name in INTERPRETERS)
-        return next((str(python) for python in held if python.is_file()), None)
-    if found := shutil.which(str(path)) or shutil.which(env):
-        return os.path.abspath(found)
-    step = "For a wheel, use --wheel." if env.endswith(".whl") else "Check the path."
-    raise BadInput(f"{env} is not an interpreter, an environment or a site-packages folder. {step}")

@@ -6,62 +6,25 @@ import dataclasses
 import re
 import signal
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Literal, Mapping
-
-from packaging.tags import compatible_tags, cpython_tags
-from packaging.utils import parse_wheel_filename
 
 from buildkit.diagnosis import Situation, diagnose, finding
 from buildkit.diagnosis.trace import Trace, read_trace
 from buildkit.errors import BadInput, Finding
 from buildkit.recorder import INCOMPLETE, STAYS_OFF
 from buildkit.standalone.probe import ADDITIONS, EXTRAS, NMS
-from buildkit.verify.extras import CheckedExtra
+from buildkit.verify.fit import lacks_code_for
+from buildkit.verify.result import CheckedExtra, Result
 from buildkit.verify.smoke import Interpreter, SmokeRun
-from buildkit.wheel.contents import FEATURES
-from buildkit.wheel.facts import Accelerator, CompanionState, CuptiLink, ProvidedBy, WheelFacts
-from buildkit.wheel.index import parse_platform
+from buildkit.wheel.facts import WheelFacts
 
-Verdict = Literal["traced", "unproven", "broken"]
-
+NO_CODE = "wheel-lacks-gpu-arch"
 NOT_LOADED = ("windows-dll-missing", "libcupti-not-found")
 COMPANION_WARNINGS = {"companion-not-loaded": STAYS_OFF, "companion-incomplete": INCOMPLETE}
 OTHER_GPUS = {
     "rocm": "a ROCm build, which traces AMD GPUs without CUPTI; only CUDA builds are judged",
     "xpu": "an XPU build, which traces Intel GPUs without CUPTI; only CUDA builds are judged",
 }
-
-
-@dataclass(frozen=True)
-class Result:
-    """One target's verdict: `traced`, `unproven` or `broken`. `dataclasses.asdict` gives its JSON row."""
-
-    target: str
-    verdict: Verdict
-    cuda: str | None
-    kineto: bool
-    cupti: CuptiLink
-    cupti_library: str | None
-    provided_by: ProvidedBy
-    kernels: int | None  # In the trace of CPU and CUDA together; None unless the probe ran on a GPU.
-    findings: tuple[Finding, ...]
-    reason: str
-    version: str
-    platform: str
-    accelerator: Accelerator
-    provider: str | None
-    gpu: str | None = None
-    trace: str | None = None
-    log: str | None = None
-    loaded: tuple[str, ...] = ()
-    retrofit: CompanionState | None = None
-    extras: tuple[CheckedExtra, ...] = ()
-    architectures: tuple[str, ...] | None = None
-    ptx: tuple[str, ...] = ()
-    cxx11_abi: bool | None = None
-    features: Mapping[str, bool | None] = dataclasses.field(default_factory=lambda: dict.fromkeys(FEATURES))
 
 
 def judge_facts(target: str, facts: WheelFacts, situation: Situation) -> Result:
@@ -87,6 +50,11 @@ def judge_facts(target: str, facts: WheelFacts, situation: Situation) -> Result:
     if facts.unreachable:
         missing = facts.provided_by == "none"
         findings.append(_not_loaded(facts, facts.unreachable, situation, certain=missing))
+    reason = OTHER_GPUS.get(facts.accelerator, "only its files were read")
+    if lacks_code_for(facts.contents, situation.capability):  # It may be meant for another machine.
+        held = ", ".join(facts.contents.architectures or ())
+        reason = f"it has no code for this machine's GPU, which is {situation.capability}, only for {held}"
+        findings.append(finding(NO_CODE, reason, situation=situation, certain=False))
     certain = [found for found in findings if found.certain]
     return Result(
         target=target,
@@ -96,11 +64,8 @@ def judge_facts(target: str, facts: WheelFacts, situation: Situation) -> Result:
         cupti=facts.cupti,
         cupti_library=facts.cupti_library,
         provided_by=facts.provided_by,
-        kernels=None,
         findings=tuple(findings),
-        reason=certain[0].evidence
-        if certain
-        else OTHER_GPUS.get(facts.accelerator, "only its files were read"),
+        reason=certain[0].evidence if certain else reason,
         version=facts.version,
         platform=f"{facts.linkage.system}_{facts.linkage.machine}",
         accelerator=facts.accelerator,
@@ -114,33 +79,6 @@ def _not_loaded(facts: WheelFacts, evidence: str, situation: Situation, *, certa
     cause = "windows-dll-missing" if facts.linkage.system == "windows" else "libcupti-not-found"
     values = dict.fromkeys(("library", "cupti_dll"), facts.cupti_library or "")
     return finding(cause, evidence, situation=situation, values=values, certain=certain)
-
-
-def why_incompatible(facts: WheelFacts, python: Interpreter, wheel_name: str | None = None) -> str | None:
-    """Why this Python cannot run the target, if it cannot."""
-    system, machine = facts.linkage.system, facts.linkage.machine
-    here = parse_platform(python.platform)
-    if here[0] != system or here[1] not in (machine, None):
-        return f"it is for another platform, {system} {machine}, and this is {python.platform}"
-    if wheel_name is None:
-        return None
-    try:
-        tags = parse_wheel_filename(wheel_name)[3]
-    except ValueError:
-        return "pip cannot install it under this file name; give it back the name that it was built with"
-    version, platforms = tuple(python.version), [tag.platform for tag in tags]
-    name = "cp{}{}".format(*version)
-    abi = name + ("t" if python.free_threaded else "m" if version < (3, 8) else "")
-    if tags.isdisjoint(
-        [*cpython_tags(version, [abi], platforms), *compatible_tags(version, name, platforms)]
-    ):
-        wanted = ", ".join(sorted({f"{tag.interpreter}-{tag.abi}" for tag in tags}))
-        return f"it is for another Python, {wanted}, and {python.command} is {name}-{abi}; see --python"
-    floors = [re.match(r"manylinux_2_(\d+)_", platform) for platform in platforms]
-    glibc = re.match(r"2\.(\d+)", python.glibc)
-    if glibc and all(floor and int(floor[1]) > int(glibc[1]) for floor in floors):
-        return f"it is for {platforms[0]}, and this machine has only glibc {python.glibc}"
-    return None
 
 
 def not_run(result: Result, why: str) -> Result:
@@ -163,6 +101,11 @@ def judge_run(
 
     `as_root` is the command that repeats this check with root's rights.
     """
+    if run.other_torch:
+        found = finding(
+            "wrong-torch-imported", f"{python.command} loads {run.other_torch} in place of the target's own"
+        )
+        return dataclasses.replace(result, findings=(*result.findings, found))
     known = [found for found in result.findings if found.cause not in NOT_LOADED]
     problems, traces = _problems(python, run)
     if run.gpu:  # Without one, the companion rightly stays off.
@@ -194,6 +137,10 @@ def judge_run(
         return dataclasses.replace(result, reason=f"it imports and traces the CPU, but {result.reason}")
     if not problems:
         return dataclasses.replace(result, findings=tuple(known))
+    if run.gpu and "warm-up" in run.errors:  # The first kernel did not start.
+        known = [
+            dataclasses.replace(found, certain=found.certain or found.cause == NO_CODE) for found in known
+        ]
     values = {"verify_as_root": as_root, "log": str(result.log)}
     heard = [
         dataclasses.replace(found, line=None)
@@ -210,7 +157,7 @@ def judge_run(
         findings.append(finding("library-shadowing", foreign, situation=situation, certain=False))
     if not any(found.certain for found in findings):
         findings.append(finding(*problems[0], values=values))
-    reason = known[0].evidence if known else problems[0][1]
+    reason = next((found.evidence for found in known if found.certain), problems[0][1])
     return dataclasses.replace(result, verdict="broken", findings=tuple(findings), reason=reason)
 
 

@@ -2,105 +2,92 @@
 
 from __future__ import annotations
 
-import dataclasses
-import os
-from pathlib import Path
+import posixpath
+from dataclasses import replace
+from pathlib import PurePath
 from typing import Iterator, Sequence
 
 from buildkit.errors import BadInput
 from buildkit.system.files import CHUNK
 from buildkit.wheel.archive import LARGEST_TEXT
+from buildkit.wheel.binary import CorruptBinary, read_linkage
 from buildkit.wheel.contents import find_library
 from buildkit.wheel.facts import CORE_LIBRARIES, ProvidedBy, WheelFacts, gather
+from buildkit.wheel.roots import Files
 
-#: Where torch lies under a site-packages folder, an environment, a prefix or an unpacked system root.
-SITE_FOLDERS = (
-    ".",
-    "lib/python*/*-packages",
-    "lib64/python*/*-packages",
-    "Lib/site-packages",
-    "usr/local/lib/python*/*-packages",
-    "usr/lib/python*/*-packages",
-)
 #: Where a distribution or conda keeps libraries, relative to a folder above site-packages.
 SHARED_FOLDERS = ("lib", "lib64", "lib/*-linux-gnu*", "Library/bin", "targets/*/lib")
-LOADER_CACHE = Path("/etc/ld.so.cache")
+LOADER_CACHE = "/etc/ld.so.cache"
 
 
-def find_package(folder: Path) -> Path | None:
-    """The torch package in a folder, with no interpreter run."""
-    if folder.name == "torch" and (folder / "version.py").is_file():
-        return folder
-    found = (path.parent for site in SITE_FOLDERS for path in sorted(folder.glob(f"{site}/torch/version.py")))
-    return next(found, None)
-
-
-def read_install(package: Path, sys_path: Sequence[Path] = ()) -> WheelFacts:
+def read_install(files: Files, package: PurePath, sys_path: Sequence[PurePath] = ()) -> WheelFacts:
     """`package` is the torch folder; `sys_path` holds other places where its dependencies may be."""
-    package = package.absolute()
     site = package.parent
-    own = [str(path) for folder in (package / "lib", site / "torch.libs") for path in folder.glob("*")]
+    own = [*files.glob(package / "lib", "*"), *files.glob(site / "torch.libs", "*")]
     shared = [
-        folder for above in list(site.parents)[:3] for name in SHARED_FOLDERS for folder in above.glob(name)
+        path for up in list(site.parents)[:3] for name in SHARED_FOLDERS for path in files.glob(up, name)
     ]
-    libraries = [str(path) for folder in shared for path in folder.glob("*torch_c[pu]*")]
-    if core := find_library(own, *CORE_LIBRARIES):
-        libraries = [str(path) for path in _follow(Path(core)).parent.glob("*torch_cuda*")]
-    libraries = [*own, *(path for path in libraries if Path(path).name not in map(os.path.basename, own))]
+    # Debian links torch_cpu into the package, and leaves torch_cuda beside the real file.
+    core = find_library(map(str, own), *CORE_LIBRARIES)
+    folders = [files.real(files.path(core)).parent] if core else shared
+    beside = [path for folder in folders for path in files.glob(folder, "*torch_c*")]
+    libraries = {path.name: str(path) for path in (*reversed(beside), *own)}
 
     def read(name: str) -> Iterator[bytes]:
-        with _follow(Path(name)).open("rb") as file:
+        if not files.is_file(path := files.path(name)):
+            missing = files.shown(files.real(path))
+            raise BadInput(f"{files.shown(path)} leads to no file. Install the package that holds {missing}.")
+        with files.local(path).open("rb") as file:
             while chunk := file.read(CHUNK):
                 yield chunk
 
-    metadata = next(iter(sorted(site.glob("torch-*.dist-info/METADATA"))), None)
-    texts = [_text(package / "version.py"), _text(metadata) if metadata else ""]
-    facts = gather(texts[0], texts[1], libraries, read, [Path(path).as_posix() for path in own])
-    link, real = Path(facts.library), _follow(Path(facts.library))
-    facts = dataclasses.replace(facts, library=str(real))
-    if not facts.cupti_library or facts.provided_by == "bundled":
+    def text(path: PurePath) -> str:
+        with files.local(path).open("rb") as file:
+            return file.read(LARGEST_TEXT).decode("utf-8-sig", errors="replace")
+
+    metadata = "".join(map(text, files.glob(site, "torch-*.dist-info/METADATA")[:1]))
+    paths = [path.as_posix() for path in own]
+    facts = gather(text(package / "version.py"), metadata, list(libraries.values()), read, paths)
+    link = files.path(facts.library)
+    facts = replace(facts, library=files.shown(files.real(link)))
+    if not facts.cupti_library:
         return facts
-    origins = [link.parent, real.parent]  # The loader may come by the link or by the real name.
-    rpath = [Path(folder) for origin in origins for folder in facts.linkage.folders(str(origin))]
+    origins = [link.parent, files.real(link).parent]  # The loader may come by the link or by the real name.
+    rpath = [files.path(folder) for origin in origins for folder in facts.linkage.folders(str(origin))]
+    bundled = [files.path(facts.provider).parent] if facts.provided_by == "bundled" and facts.provider else []
     sites = [site, *sys_path]
     # torch preloads NVIDIA's packages from anywhere on sys.path.
-    preloaded = [folder for above in sites for folder in above.glob("nvidia/*/[lb]i[bn]")]
-    return _locate_cupti(facts, facts.cupti_library, sites, [*rpath, *preloaded, *shared])
+    preloaded = [folder for above in sites for folder in files.glob(above, "nvidia/*/[lb]i[bn]")]
+    return _locate_cupti(files, facts, sites, [*bundled, *rpath, *preloaded, *shared])
 
 
-def _locate_cupti(facts: WheelFacts, needed: str, sites: list[Path], folders: list[Path]) -> WheelFacts:
+def _locate_cupti(
+    files: Files, facts: WheelFacts, sites: list[PurePath], folders: list[PurePath]
+) -> WheelFacts:
     """Say who really supplies CUPTI here, whatever was declared."""
+    needed = facts.cupti_library or ""
     variable = "PATH" if facts.linkage.system == "windows" else "LD_LIBRARY_PATH"
-    folders += [Path(entry) for entry in os.environ.get(variable, "").split(os.pathsep) if entry]
-    for folder in folders:
-        if os.path.isfile(folder / needed):
-            path = Path(os.path.normpath(folder / needed))
-            if sites[0] / "torch" in path.parents:
-                provided_by: ProvidedBy = "bundled"
-            elif any(above in sites or (above / "conda-meta").is_dir() for above in path.parents):
-                provided_by = "dependency"
-            else:
-                provided_by = "system"
-            return dataclasses.replace(facts, provided_by=provided_by, provider=str(path))
-    if LOADER_CACHE.is_file() and f"{needed}\0".encode() in LOADER_CACHE.read_bytes():
-        return dataclasses.replace(facts, provided_by="system", provider=None)
+    folders += map(files.path, filter(None, files.library_path(variable)))
+    for found in filter(files.is_file, (folder / needed for folder in folders)):
+        path = files.path(posixpath.normpath(found.as_posix()))
+        provided_by: ProvidedBy = "system"
+        if {sites[0] / "torch", sites[0] / "torch.libs"}.intersection(path.parents):
+            provided_by = "bundled"
+        elif any(above in sites or "conda-meta" in files.entries(above) for above in path.parents):
+            provided_by = "dependency"
+        facts = replace(facts, provided_by=provided_by, provider=files.shown(path))
+        try:
+            with files.local(found).open("rb") as library:
+                read_linkage(library)
+        except CorruptBinary as error:
+            return replace(facts, unreachable=f"{facts.provider} is damaged: {error}")
+        return facts
+    cache = files.path(LOADER_CACHE)
+    if files.is_file(cache) and f"{needed}\0".encode() in files.local(cache).read_bytes():
+        return replace(facts, provided_by="system", provider=None)
     if facts.provided_by == "dependency":
         why = f"{needed} should come from {facts.provider}, which is not installed"
-        return dataclasses.replace(facts, provided_by="none", unreachable=why)
-    why = f"{needed} is not in the library's RPATH, {variable} or this machine's loader cache"
-    return dataclasses.replace(facts, unreachable=why)
-
-
-def _follow(link: Path) -> Path:
-    """The real file. In an unpacked system root, an absolute link means that root and not ours."""
-    target = os.readlink(link) if link.is_symlink() else ""
-    rooted = [above / target.lstrip("/") for above in link.parents] if os.path.isabs(target) else []
-    for path in (*rooted, link):
-        if os.path.isfile(path):
-            return path.resolve()
-    raise BadInput(f"{link} leads to no file. Install the package that holds {target or link.name}.")
-
-
-def _text(path: Path) -> str:
-    with path.open("rb") as file:
-        return file.read(LARGEST_TEXT).decode("utf-8-sig", errors="replace")
+        return replace(facts, provided_by="none", unreachable=why)
+    return replace(
+        facts, unreachable=f"{needed} is not in the library's RPATH, {variable} or the loader's cache"
+    )

@@ -1,0 +1,208 @@
+"""Find the installs of PyTorch in what `--env` and `--image` name. Their libraries are not read here."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import shutil
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path, PurePath
+from typing import Callable, ContextManager, Iterator, Sequence, cast
+
+from buildkit.errors import BadInput, NotReady
+from buildkit.events import Reporter
+from buildkit.system import process
+from buildkit.verify.smoke import Interpreter
+from buildkit.wheel.contents import find_library
+from buildkit.wheel.facts import CORE_LIBRARIES, NotTorch
+from buildkit.wheel.roots import TOP, Files, Root
+
+HOST = Files()
+INTERPRETERS = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
+#: Where torch lies under a site-packages folder, an environment or a prefix.
+PACKAGES = (
+    "torch",
+    "lib/python*/*-packages/torch",
+    "lib64/python*/*-packages/torch",
+    "Lib/site-packages/torch",
+)
+#: A search leaves out the kernel's folders, and the caches in which conda and uv unpack packages.
+KERNEL_FOLDERS, UV_CACHE, CONDA_CACHE = ("proc", "sys", "dev"), "archive-v0", "pkgs"
+
+
+@dataclass(frozen=True)
+class Install:
+    """A torch package. One that a search `found`, and that the user did not name, is never run."""
+
+    name: str
+    files: Files
+    package: PurePath
+    found: bool = False
+    command: str | None = None  # Its interpreter, if that is on this machine.
+    python: Interpreter | None = None  # What the interpreter said, if it was asked.
+
+    @property
+    def prefix(self) -> PurePath | None:
+        """The virtual or conda environment that it is in."""
+        return _prefix(self.files, self.package.parent)
+
+    @property
+    def sys_path(self) -> list[PurePath]:
+        return list(map(Path, self.python.path if self.python else ()))
+
+
+def find_installs(env: str | None, describe: Callable[[str], Interpreter], *, static: bool) -> list[Install]:
+    """Find the torch of an interpreter or an environment, or else every one under a folder."""
+    if env is not None and not env.strip():
+        raise BadInput("--env is empty. Check the variable that should hold it, or leave the flag out.")
+    path = Path(os.path.abspath(os.path.expanduser(env or "")))
+    if env is None or not os.path.isdir(path):
+        command = _program(env, path)
+        return _asked(env or command, command, None, describe)
+    inside = HOST.entries(path)
+    if "usr" in inside and not {"pyvenv.cfg", "conda-meta"} & set(inside):
+        return _some(env, _search(Root(path), TOP))
+    site = path.parent if path.name == "torch" and HOST.is_file(path / "version.py") else path
+    packages = _distinct(HOST, [each for pattern in PACKAGES for each in HOST.glob(site, pattern)])
+    interpreter = _interpreter(site) or _interpreter(_prefix(HOST, site))
+    if len(packages) > 1 or "envs" in inside or not (packages or interpreter):
+        searched = _search(HOST, path)
+        if [each.package for each in searched] != list(map(HOST.real, packages)):
+            return _some(env, searched)
+    if interpreter and not (packages and static):
+        return _asked(env, interpreter, next(iter(packages), None), describe)
+    return _some(env, [Install(env, HOST, package, command=interpreter) for package in packages])
+
+
+def find_in_image(image: str, scratch: Path, reporter: Reporter) -> dict[str, Callable[[], list[Install]]]:
+    """Read a saved tar or a local image. For each image in it, returns a name and a call that finds installs."""
+    from buildkit.wheel.image import read_images  # A wheel's audit need not wait for tarfile.
+
+    opener, size = _source(image)
+    reporter.step(f"Reading {image}")
+    try:
+        roots = read_images(opener, scratch, lambda done: reporter.progress("read", min(done, size), size))
+    except BadInput as error:
+        raise BadInput(f"{image}: {error}") from None
+
+    def installs(root: Files, name: str) -> list[Install]:
+        return _some(name, [replace(each, name=f"{name}:{each.name}") for each in _search(root, TOP)])
+
+    named = {f"{image}[{root.tag}]" if roots[1:] else image: root for root in roots}
+    return {name: partial(installs, root, name) for name, root in named.items()}
+
+
+def _source(image: str) -> tuple[Callable[[], ContextManager[io.BufferedReader]], int]:
+    """Return a way to read an image as a tar file, and about how large that is."""
+    path = Path(os.path.expanduser(image))
+    if os.path.isfile(path):
+        return lambda: path.open("rb"), path.stat().st_size
+    if not re.fullmatch(r"\w[\w./:@-]*", image) or re.search(r"\.(tar|tgz)(\.\w+)?$", image):
+        step = "For a folder, use --env" if os.path.isdir(path) else "Check the name"
+        raise BadInput(f"{image!r} is neither a file nor the name of an image. {step}.")
+    named, answers = os.environ.get("TORCH_BUILDKIT_ENGINE"), []
+    for engine in filter(shutil.which, [named] if named else ["podman", "docker"]):
+        asking = [engine, "image", "inspect", "--format", "{{.Id}} {{.Size}}", image]
+        answer = process.run(asking, timeout=60, capture_stdout=True)
+        if not answer.code and (found := re.match(r"(\S+) (\d+)", answer.stdout)):
+            opener = partial(process.reading, [engine, "save", found[1]])
+            return cast("Callable[[], ContextManager[io.BufferedReader]]", opener), int(found[2])
+        answers.append(f"\n  {engine}: {answer.tail(1).strip()}")
+    if not answers:
+        raise NotReady(
+            f"{image} is no file, and there is no Podman or Docker to ask for it. Name a saved tar."
+        )
+    raise BadInput(
+        f"{image} is not a local image or a file. Pull it first, or check the name.{''.join(answers)}"
+    )
+
+
+def _program(env: str | None, path: Path) -> str:
+    """Links are not resolved, because a virtual environment's interpreter is a link out of it."""
+    if found := next(
+        filter(None, map(shutil.which, [str(path), env] if env else ["python", "python3"])), None
+    ):
+        return os.path.abspath(found)
+    if env is None:
+        raise BadInput("There is no python on PATH. Name an install with --env, or a wheel with --wheel.")
+    step = "Check the path; for a wheel use --wheel, and for an image --image."
+    raise BadInput(f"{env} is not an interpreter or a folder. {step}")
+
+
+def _asked(
+    name: str, command: str, package: PurePath | None, describe: Callable[[str], Interpreter]
+) -> list[Install]:
+    """Ask an interpreter about itself, and for its torch if no `package` is known."""
+    try:
+        python = describe(command)
+    except NotReady as error:
+        if not package:
+            raise BadInput(str(error)) from None
+        return [Install(name, HOST, package, command=command)]
+    packages = _distinct(HOST, [package] if package else [Path(python.torch)] if python.torch else [])
+    return _some(name, [Install(name, HOST, each, command=command, python=python) for each in packages])
+
+
+def _some(name: str, installs: list[Install]) -> list[Install]:
+    if not installs:
+        raise NotTorch(f"{name} has no PyTorch. Name another with --env or --image, or a wheel with --wheel.")
+    return installs
+
+
+def _search(files: Files, start: PurePath) -> list[Install]:
+    """Find every install under a folder. Each is named by its environment, or else by its site-packages."""
+    packages = _distinct(files, sorted(_walk(files, start)))
+    prefixes = [_prefix(files, package.parent) for package in packages]
+    return [
+        Install(
+            files.shown(prefix if prefix and prefixes.count(prefix) == 1 else package.parent),
+            files,
+            package,
+            found=True,
+            command=_interpreter(prefix) if files is HOST else None,
+        )
+        for package, prefix in zip(packages, prefixes)
+    ]
+
+
+def _walk(files: Files, start: PurePath) -> Iterator[PurePath]:
+    """Links to folders are followed only where environments are listed, since others lead anywhere."""
+    left = [start := files.real(start)]
+    listings = set()
+    while left:
+        folder = left.pop()
+        inside, is_site = files.entries(folder), folder.name.endswith("-packages")
+        # A source tree, or a part of another package, may be called torch too.
+        if "torch" in inside and (
+            is_site or find_library(files.entries(folder / "torch/lib"), *CORE_LIBRARIES)
+        ):
+            yield folder / "torch"
+        lists = (folder == start and files is HOST) or folder.name == "envs"
+        if is_site or (folder.name == CONDA_CACHE and "urls.txt" in inside) or folder in listings:
+            continue
+        listings.update([folder] * lists)
+        skipped = [UV_CACHE, *KERNEL_FOLDERS * (folder == TOP), *[CONDA_CACHE] * ("conda-meta" in inside)]
+        for name, is_folder in inside.items():
+            if name not in skipped and (is_folder or lists):
+                left.append(folder / name if is_folder else files.real(folder / name))
+
+
+def _distinct(files: Files, packages: Sequence[PurePath]) -> list[PurePath]:
+    """Keep the real packages, each once. An environment may reach its own by a second name, as lib64."""
+    by_place: dict[PurePath, PurePath] = {}
+    for package in sorted(packages, key=lambda package: files.real(package.parent) != package.parent):
+        if files.is_file(package / "version.py"):
+            by_place.setdefault(files.real(package.parent), package)
+    return list(by_place.values())
+
+
+def _prefix(files: Files, site: PurePath) -> PurePath | None:
+    above = list(site.parents)[:3] if site.name.endswith("-packages") else ()
+    return next((up for up in above if {"pyvenv.cfg", "conda-meta"} & set(files.entries(up))), None)
+
+
+def _interpreter(prefix: PurePath | None) -> str | None:
+    held = (prefix / name for name in INTERPRETERS) if prefix else ()
+    return next((str(python) for python in held if os.path.isfile(python)), None)
