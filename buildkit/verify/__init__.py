@@ -61,7 +61,8 @@ def verify(
 
 
 def _words(paths: Paths) -> list[str]:
-    return list(dict.fromkeys(map(os.fspath, [paths] if isinstance(paths, (str, os.PathLike)) else paths)))
+    each = [paths] if isinstance(paths, (str, os.PathLike)) else paths
+    return list(dict.fromkeys(os.fspath(path) for path in each))
 
 
 def verify_wheel(
@@ -81,7 +82,7 @@ def verify_wheel(
 
     `machine` must see the wheels and `scratch`, where the traces stay. `env` carries pip's settings.
     A `venv` is kept. If it is there already, it must hold the dependencies: only the wheels are replaced.
-    With `always_run`, the wheel must import and trace the CPU even where there is no GPU that it has code for.
+    With `always_run`, the wheel must import and trace the CPU even with no GPU that it has code for.
     `extras` are wheels of torchvision and torchaudio, which are installed and tried with it.
     """
     target, beside = Wheel(wheel.absolute()), [Wheel(extra.absolute()) for extra in extras]

@@ -19,7 +19,7 @@ from buildkit.host.machine import Machine
 from buildkit.system import files
 from buildkit.system.redaction import hide
 from buildkit.verify import smoke
-from buildkit.verify.environment import install_wheels
+from buildkit.verify.environment import CLEAN_ENV, install_wheels
 from buildkit.verify.extras import installed_for, project_of
 from buildkit.verify.fit import lacks_code_for, why_incompatible
 from buildkit.verify.locate import Install, find_installs
@@ -98,7 +98,7 @@ class Check:
         if (result.verdict == "broken" and not facts.companion) or not self._worth_running(result):
             return result
         with _keeping(result):
-            python, env = self.describe(command), self.env
+            python, env = self.describe(command), {**CLEAN_ENV.get(facts.linkage.machine, {}), **self.env}
             situation = running_on(situation, python, installed=False)
             if self.any_gpu and lacks_code_for(facts.contents, python.capability):
                 python, env = replace(python, gpus=0), {**env, "CUDA_VISIBLE_DEVICES": ""}

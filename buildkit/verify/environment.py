@@ -12,8 +12,8 @@ from buildkit.system import process
 from buildkit.system.redaction import hide
 from buildkit.verify.smoke import MANYLINUX_PIP, Interpreter
 
-#: This release dies at import on a Jetson's processor, and is the last one for its Python 3.6.
-SOUND_NUMPY = "numpy!=1.19.5; platform_machine == 'aarch64'"
+#: Without this, NumPy 1.19.5, which pip takes for Python 3.6, dies at import on a Jetson.
+CLEAN_ENV = {"aarch64": {"OPENBLAS_CORETYPE": "ARMV8"}}
 #: A `user = true` in pip's settings would install outside the new environment.
 PIP_IN_PLACE = {
     "PIP_USER": "0",
@@ -37,14 +37,11 @@ def install_wheels(
     # Unpacking needs room, and the system's temp folder is often the smallest.
     env = {**env, **PIP_IN_PLACE, "TMPDIR": machine.path(venv)}
 
-    constraints = venv / "constraints.txt"
-    constraints.write_text(f"{SOUND_NUMPY}\n")
-
     def pip(*arguments: str) -> process.Completed:
         argv = [inner, "-I", "-m", "pip", "install", "--no-compile", *arguments]
         return machine.run(argv, cwd=venv, env=env)
 
-    paths = [*again, "--constraint", *map(machine.path, [constraints, *wheels])]
+    paths = [*again, *map(machine.path, wheels)]
     ended = pip(*paths)
     if ended.code and tuple(python.version) < (3, 10) and not pip(MANYLINUX_PIP).code:
         ended = pip(*paths)  # The pip that came with an old Python lacks newer manylinux tags.

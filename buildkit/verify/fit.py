@@ -18,7 +18,7 @@ JETSON_GPUS = frozenset(map(Version, ("3.2", "5.3", "6.2", "7.2", "8.7", "10.1")
 
 
 def lacks_code_for(contents: Contents, capability: str | None) -> bool:
-    """Machine code also runs on later GPUs of its major version, and the driver compiles PTX for any later."""
+    """Say if a GPU can run none of it. Code also serves later GPUs: of its family, or any if it is PTX."""
     if not capability or not contents.architectures:
         return False
     gpu = Version(capability)

@@ -77,7 +77,7 @@ def find_installs(env: str | None, describe: Callable[[str], Interpreter], *, st
 
 
 def find_in_image(image: str, scratch: Path, reporter: Reporter) -> dict[str, Callable[[], list[Install]]]:
-    """Read a saved tar or a local image. For each image in it, returns a name and a call that finds installs."""
+    """Read a saved tar or a local image. Returns each image's name, and a call that finds its installs."""
     from buildkit.wheel.image import read_images  # A wheel's audit need not wait for tarfile.
 
     opener, size = _source(image)

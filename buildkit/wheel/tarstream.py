@@ -23,7 +23,7 @@ DAMAGED = "it is cut short or damaged, or is no tar file. Save or copy it again.
 
 
 def members(file: io.BufferedReader) -> Iterator[tuple[str, tarfile.TarInfo, io.BufferedReader | None]]:
-    """Yield each member's path from `/`, its header, and the content of a file, which is gone with the next."""
+    """Yield each member's path from `/`, its header, and a file's content, which is gone with the next."""
     stream = cast(IO[bytes], _Forward(file))
     try:
         with tarfile.TarFile(fileobj=stream, tarinfo=_Header) as archive:

@@ -8,7 +8,7 @@ import threading
 from types import SimpleNamespace
 
 MOODS = os.environ.get("FAKE_TORCH", "").split()
-GPU = "gpu" in MOODS
+GPU = "gpu" in MOODS and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
 EVENTS = []
 if "FAKE_IMPORT_ERROR" in os.environ:
     raise ImportError(os.environ["FAKE_IMPORT_ERROR"])
@@ -39,6 +39,8 @@ class FloatTensor:
         return self.value
 
     def __add__(self, other):
+        if GPU and "no-code" in MOODS:
+            raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
         link = len(EVENTS) + 1
         record("cpu_op", "aten::add", link)
         if GPU and "no-kernels" not in MOODS:

@@ -57,6 +57,20 @@ def pe(text=b"", needed=(), delayed=()):
     return (header + optional + section).ljust(512, b"\0") + body
 
 
+def fatbin(*targets):
+    """GPU code, with noise in place of each compressed payload. Targets are such as 80 or "ptx90"."""
+    entries = b""
+    for target in map(str, targets):
+        kind, capability = (1, target[3:]) if target.startswith("ptx") else (2, target)
+        entries += struct.pack("<HHIQ12xI8xQ16x", kind, 0x101, 64, 24, int(capability), 0x2011) + b"\x9f" * 24
+    return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries
+
+
+def gpu_code(*targets, text=b""):
+    """The member that holds a build's GPU code."""
+    return {"torch/lib/libtorch_cuda.so": elf(b"  - CUDA Runtime \0" + text + fatbin(*targets) * 6)}
+
+
 def shared(**options):
     return elf(CALLS_CUPTI, ["libc10.so", "libcupti.so.12"], **options)
 

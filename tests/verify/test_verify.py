@@ -4,61 +4,37 @@ import ast
 import json
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from fake_wheels import HOLDS_CUPTI, KINETO, NAME, elf, members, pack, pe, shared, unpack
+from fake_wheels import HOLDS_CUPTI, KINETO, NAME, elf, gpu_code, members, pack, pe, shared, unpack
 
+from buildkit import recorder
 from buildkit.errors import BadInput, NotReady
 from buildkit.host.machine import Machine
 from buildkit.standalone import probe
 from buildkit.verify import CheckedExtra, command_as_root, smoke, verify, verify_install, verify_wheel
+from buildkit.verify.verdict import NO_CODE
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the stand-ins are Linux libraries")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="the stand-ins are Linux libraries"),
+    pytest.mark.usefixtures("no_gpu"),
+]
 NATIVE, FOREIGN = (183, 62) if platform.machine() == "aarch64" else (62, 183)
 CODE = {
     "torch/__init__.py": (Path(__file__).parents[1] / "support/fake_torch.py").read_text(),
     "torch/profiler.py": "import torch\nglobals().update(torch.PROFILER)\n",
 }
-DRIVER = """
-#include <stdlib.h>
-int cuInit(int flags) { return getenv("CUDA_VISIBLE_DEVICES") ? 100 : 0; }
-int cuDeviceGetCount(int *count) { *count = 1; return 0; }
-int cuGetErrorName(int status, const char **name) { *name = "CUDA_ERROR_NO_DEVICE"; return 0; }
-"""
 
 
-def runnable(library=None, **options):
-    return members(library or elf(HOLDS_CUPTI, machine=NATIVE), more=CODE, **options)
-
-
-@pytest.fixture(scope="module")
-def drivers(tmp_path_factory):
-    if not shutil.which("gcc"):
-        pytest.skip("needs gcc")
-    folder = unpack(
-        tmp_path_factory.mktemp("drivers"), {"driver.c": DRIVER, "none/libcuda.so.1": "no library"}
-    )
-    subprocess.run(["gcc", "-shared", "-fPIC", "driver.c", "-o", "libcuda.so.1"], cwd=folder, check=True)
-    return folder
-
-
-@pytest.fixture(autouse=True)
-def no_gpu(drivers, tmp_path, monkeypatch):
-    monkeypatch.setenv("TORCH_BUILDKIT_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(drivers / "none"))
-    monkeypatch.setenv("PATH", os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"])
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-
-
-@pytest.fixture
-def gpu(no_gpu, drivers, monkeypatch):
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(drivers))
-    monkeypatch.setenv("FAKE_TORCH", "gpu")
+def runnable(library=None, more=(), **options):
+    return members(library or elf(HOLDS_CUPTI, machine=NATIVE), more={**CODE, **dict(more)}, **options)
 
 
 @pytest.fixture
@@ -221,10 +197,89 @@ def test_wheel_runs_in_a_clean_environment_on_another_machine(tmp_path):
     assert os.listdir(host / "scratch") == ["trace"]
 
 
-def test_missing_dependency_is_no_verdict(tmp_path):
+def test_a_kept_environment_gets_only_the_wheel_again(quick_venv, tmp_path):
+    options = {"venv": tmp_path / "venv", "env": {"PIP_NO_INDEX": "1"}, "always_run": True}
+    assert verify_wheel(pack(tmp_path / NAME, runnable()), **options).verdict == "unproven"
+    changed = runnable(requires=["absent"], more={"torch/__init__.py": "raise ImportError('the second')"})
+    assert "the second" in verify_wheel(pack(tmp_path / NAME, changed), **options).reason
+
+
+def test_numpy_that_dies_on_a_jetson_does_not_break_a_wheel(quick_venv, tmp_path, monkeypatch):
+    describe = smoke.describe
+    monkeypatch.setattr(smoke, "describe", lambda *given: replace(describe(*given), platform="linux-aarch64"))
+    numpy = "import os\nif os.environ.get('OPENBLAS_CORETYPE') != 'ARMV8': os.kill(os.getpid(), 4)\n"
+    content = runnable(
+        elf(HOLDS_CUPTI, machine=183), {"torch/__init__.py": numpy + CODE["torch/__init__.py"]}
+    )
+    result = verify_wheel(pack(tmp_path / NAME, content), env={"PIP_NO_INDEX": "1"}, always_run=True)
+    assert result.reason.startswith("it imports and traces the CPU")
+
+
+def test_no_code_for_this_gpu(gpu, quick_venv, tmp_path, monkeypatch):
+    content = runnable(more=gpu_code(72, 87))
+    wheel, site = pack(tmp_path / NAME, content), unpack(tmp_path / "site", content)
+    [read] = verify(wheel, static=True)
+    assert read.reason == "it has no code for this machine's GPU, which is 9.0, only for 7.2, 8.7"
+    assert (read.verdict, causes(read), read.findings[0].certain) == ("unproven", [NO_CODE], False)
+    assert verify_install(site).verdict == "traced"  # A trace overrules the files.
+    monkeypatch.setenv("FAKE_TORCH", "gpu no-code")
+    run = verify_install(site)
+    assert (run.verdict, causes(run), run.reason) == ("broken", [NO_CODE], read.reason)
+    built = verify_wheel(
+        wheel, env={"PIP_NO_INDEX": "1"}, always_run=True
+    )  # A build for other GPUs is sound.
+    assert (built.verdict, causes(built), bool(built.trace)) == ("unproven", [NO_CODE], True)
+
+
+def companion(platform_tag=None):
+    return {
+        f"{recorder.PACKAGE}/{recorder.MANIFEST}": json.dumps(
+            {"platform": platform_tag or f"linux_{platform.machine()}"}
+        )
+    }
+
+
+@pytest.mark.parametrize(
+    ("marks", "version", "cause"),
+    [(KINETO, "2.6.0", "built-without-cupti"), (b"", "1.8.1", "kineto-not-built")],
+)
+def test_retrofit_is_offered_first_and_then_traced(gpu, tmp_path, marks, version, cause):
+    site = unpack(tmp_path / "site", runnable(elf(marks, machine=NATIVE), version=version))
+    [found] = verify_install(site, static=True).findings
+    assert (found.cause, re.findall(r"(?:buildkit|pip) \w+.*", found.fix)[0]) == (
+        cause,
+        f"buildkit retrofit --env {site}",
+    )
+    stale = verify_install(unpack(site, companion("win_amd64")), static=True)
+    assert (stale.verdict, stale.retrofit, "does not fit" in stale.reason) == ("broken", "stale", True)
+    result = verify_install(unpack(site, companion()))
+    assert (result.verdict, result.retrofit, result.kineto) == ("traced", "active", bool(marks))
+    assert "10 kernels on Fake GPU through the retrofit companion" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("warning", "mood", "cause"),
+    [
+        (recorder.STAYS_OFF, "no-kernels", "companion-not-loaded"),
+        (recorder.INCOMPLETE, "", "companion-incomplete"),
+    ],
+)
+def test_a_warning_of_the_companion_is_the_cause(gpu, tmp_path, monkeypatch, warning, mood, cause):
+    monkeypatch.setenv("FAKE_TORCH", f"gpu {mood}")
+    monkeypatch.setenv("FAKE_WARNING", f"{recorder.PACKAGE}: {warning}: for a reason")
+    result = verify_install(unpack(tmp_path / "site", runnable(elf(machine=NATIVE), companion())))
+    assert (result.verdict, causes(result), result.reason) == ("broken", [cause], "for a reason")
+
+
+def test_missing_dependency_is_no_verdict(gpu, quick_venv, tmp_path, monkeypatch):
     wheel = pack(tmp_path / NAME, runnable(requires=["absent"]))
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    rows = []
     with pytest.raises(NotReady, match=r"(?s)pip cannot install.*absent"):
-        verify_wheel(wheel, env={"PIP_NO_INDEX": "1"}, always_run=True)
+        verify(wheel, on_result=rows.append)
+    assert [(row.verdict, row.cupti, row.reason[:10]) for row in rows] == [
+        ("unproven", "static", "pip cannot")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -302,13 +357,13 @@ def extra(name, pin="2.6.0"):
     }
 
 
-def test_extras_in_a_folder_go_with_the_torch_that_they_pin(gpu, tmp_path, monkeypatch):
+def test_extras_in_a_folder_go_with_the_torch_that_they_pin(gpu, command, quick_venv, tmp_path, monkeypatch):
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     pack(tmp_path / NAME, runnable())
     pack(tmp_path / "torchvision-0.1-py3-none-any.whl", extra("torchvision"))
     pack(tmp_path / "torchvision-0.2-cp36-cp36m-win_amd64.whl", extra("torchvision"))
     stray = pack(tmp_path / "torchaudio-0.1-py3-none-any.whl", extra("torchaudio", pin="2.6.0+other"))
-    code, output = command(tmp_path, "--require-gpu", "--json")
+    code, output = command([str(tmp_path)], require_gpu=True, json=True)
     [row] = json.loads(output)["results"]
     kernel = "void vision::ops::nms_kernel_impl<float>(int)"
     assert (code, row["kernels"]) == (0, 10)
@@ -317,7 +372,7 @@ def test_extras_in_a_folder_go_with_the_torch_that_they_pin(gpu, tmp_path, monke
         verify([tmp_path / NAME, stray], static=True)
 
 
-def test_extras_run_on_the_cpu_without_a_gpu(tmp_path):
+def test_extras_run_on_the_cpu_without_a_gpu(quick_venv, tmp_path):
     extras = [pack(tmp_path / f"{name}-0.1-py3-none-any.whl", extra(name)) for name in EXTRA_CODE]
     wheel = pack(tmp_path / NAME, runnable())
     result = verify_wheel(wheel, extras=extras, env={"PIP_NO_INDEX": "1"}, always_run=True)
@@ -361,36 +416,15 @@ def test_command_as_root_needs_nothing_of_the_users_environment(gpu, tmp_path, m
     assert words[-3:] == [str(Path(NAME).absolute()), "--python", str(tmp_path / "bin/board-python")]
 
 
-def command(*words):
-    ended = subprocess.run(
-        [sys.executable, "-m", "buildkit", "verify", *words], capture_output=True, text=True
-    )
-    assert "Traceback" not in ended.stderr
-    return ended.returncode, ended.stdout
-
-
-def test_command_gives_the_documented_row(tmp_path):
+def test_command_gives_the_documented_row(command, tmp_path):
     wheel = pack(tmp_path / NAME, members(requires=["nvidia-cuda-cupti-cu12"]))
-    code, output = command(wheel, "--static", "--json")
+    code, output = command([str(wheel)], static=True, json=True)
     row = {"target": NAME, "verdict": "unproven", "cuda": "12.4", "kineto": True, "cupti": "shared"}
     row.update(cupti_library="libcupti.so.12", provided_by="dependency", kernels=None, findings=[])
     assert (code, json.loads(output)["results"][0].items() >= row.items()) == (0, True)
-    assert command(wheel, "--require-gpu")[0] == 8
+    assert command([str(wheel)], require_gpu=True)[0] == 8
 
 
-def test_command_on_a_folder(tmp_path):
-    pack(tmp_path / "torch-a.whl", members())
-    pack(tmp_path / "torch-b.whl", members(elf(KINETO)))
-    pack(tmp_path / "six.whl", {"six.py": ""})
-    code, output = command(tmp_path, "--static", "--require-gpu")
-    rows = [line.split() for line in output.splitlines()[1:3]]
-    assert (code, rows[0][0], rows[1][-2:]) == (7, "torch-a.whl", ["broken", "built-without-cupti"])
-    (tmp_path / "cut.whl").write_bytes(b"PK")
-    code, output = command(tmp_path, "--static", "--json")
-    assert (code, len(json.loads(output)["results"])) == (2, 2)
-    assert json.loads(output)["error"]["message"].startswith("cut.whl: it is cut short")
-
-
-def test_command_says_where_the_trace_is(gpu, site):
-    code, output = command("--env", site, "--require-gpu")
+def test_command_says_where_the_trace_is(gpu, command, site):
+    code, output = command(env=[str(site)], require_gpu=True)
     assert (code, "cpu-cuda.json (open it" in output, "traced: 10 kernels" in output) == (0, True, True)

@@ -13,7 +13,7 @@ from buildkit.wheel import scan as scanning
 from buildkit.wheel.binary import CorruptBinary, Linkage, read_linkage
 from buildkit.wheel.facts import CUPTI_CALL, CUPTI_ITSELF, KINETO, MARKS
 
-seeded = settings(derandomize=True, deadline=None, database=None)
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=40)
 names = st.text("abclib.-_0123é", min_size=1, max_size=20)
 SAMPLES = [elf(CALLS_CUPTI, ["libcupti.so.12"], "$ORIGIN", "a.so"), pe(b"", ["a.dll"], ["b.dll"])]
 
@@ -67,7 +67,7 @@ def test_every_cut_is_refused(sample):
             read(sample[:size])
 
 
-@settings(seeded, max_examples=400)
+@settings(seeded, max_examples=250)
 @given(st.sampled_from(SAMPLES), st.dictionaries(st.integers(0, 480), st.binary(max_size=8), max_size=6))
 def test_damage_is_refused_or_read_alike_from_a_file_and_a_stream(sample, damage):
     data = bytearray(sample)

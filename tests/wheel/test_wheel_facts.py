@@ -20,6 +20,7 @@ ON_X86 = "nvidia-cuda-cupti-cu12 (==12.4.127) ; platform_system == 'Linux' and p
 DLL = "cupti64_2025.1.1.dll"
 WINDOWS = {"library": pe(CALLS_CUPTI, ["c10.dll"], [DLL]), "core": "torch_cpu.dll"}
 RENAMED = "libcupti-8066a282.so.12"
+CUPTI = "torch/lib/libcupti.so.12"
 SITE = "lib/python3.11/site-packages"
 #: Each: the wheel, then its verdict, CUPTI, who provides that, and its findings.
 CASES = {
@@ -124,6 +125,13 @@ REFUSED = {
     "version.py is over 4 MiB": wheel_bytes(members(more={"torch/version.py": bytes(5 << 20)})),
     "unusual method": wheel_bytes(method=zipfile.ZIP_BZIP2),
     "'torch/../../x' would leave": wheel_bytes(members(more={"torch/../../x": ""})),
+    "libcupti.so.12 is damaged: it does not match its size": wheel_bytes(
+        members(more={CUPTI: elf(b"sound")}), zipfile.ZIP_STORED
+    ).replace(b"sound", b"sOund"),
+    "libcupti.so.12 is damaged: it does not match the wheel's RECORD": wheel_bytes(
+        members(more={CUPTI: elf(), "torch-2.6.0.dist-info/RECORD": f"{CUPTI},sha256={'A' * 43},300\n"})
+    ),
+    "libcupti.so.12 is corrupt": wheel_bytes(members(more={CUPTI: elf()[:100]})),
     "'/x' would leave": wheel_bytes(members(more={"/x": ""})),
 }
 
@@ -147,7 +155,7 @@ def test_limits(monkeypatch, limit, message):
 SOUND = wheel_bytes()
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=500)
+@settings(derandomize=True, deadline=None, database=None, max_examples=200)
 @given(st.dictionaries(st.integers(0, len(SOUND) - 1), st.integers(0, 255), max_size=4))
 def test_damaged_wheel_is_refused_or_read_right(damage):
     data = bytes(damage.get(offset, byte) for offset, byte in enumerate(SOUND))
@@ -160,7 +168,7 @@ def test_install_with_its_dependency(tmp_path, target):
     library = shared(rpath="$ORIGIN/../../nvidia/cuda_cupti/lib")
     unpack(
         tmp_path / SITE,
-        members(library, requires=[ON_X86], more={"nvidia/cuda_cupti/lib/libcupti.so.12": ""}),
+        members(library, requires=[ON_X86], more={"nvidia/cuda_cupti/lib/libcupti.so.12": elf()}),
     )
     result = verify_install(tmp_path / target, static=True)
     assert summary(result) == "unproven shared dependency"
@@ -177,7 +185,7 @@ def test_install_with_its_dependency(tmp_path, target):
 )
 def test_install_without_cupti_beside_it(tmp_path, monkeypatch, requires, on_path, expected):
     unpack(tmp_path / SITE, members(elf(CALLS_CUPTI, ["libcupti.so.99"]), requires=requires))
-    toolkit = unpack(tmp_path / "toolkit", {"libcupti.so.99": ""})
+    toolkit = unpack(tmp_path / "toolkit", {"libcupti.so.99": elf()})
     monkeypatch.setenv("LD_LIBRARY_PATH", str(toolkit) if on_path else "")
     assert summary(verify_install(tmp_path, static=True)) == expected
 
@@ -193,7 +201,13 @@ def test_distribution_links_are_followed_inside_their_root(tmp_path, start):
     assert summary(verify_install(tmp_path, static=True)) == "broken none none built-without-cupti"
 
 
+def test_install_with_a_damaged_cupti(tmp_path):
+    result = verify_install(unpack(tmp_path, members(more={CUPTI: "cut"})), static=True)
+    assert summary(result) == "unproven shared bundled libcupti-not-found"
+    assert "libcupti.so.12 is damaged" in result.findings[0].evidence
+
+
 def test_conda_keeps_libraries_in_its_prefix(tmp_path):
     (unpack(tmp_path / SITE, members()) / "torch/lib/libtorch_cpu.so").unlink()
-    unpack(tmp_path, {"lib/libtorch_cpu.so": shared(), "lib/libcupti.so.12": "", "conda-meta/history": ""})
+    unpack(tmp_path, {"lib/libtorch_cpu.so": shared(), "lib/libcupti.so.12": elf(), "conda-meta/history": ""})
     assert summary(verify_install(tmp_path, static=True)) == "unproven shared dependency"

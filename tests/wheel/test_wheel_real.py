@@ -22,6 +22,21 @@ FEW = {
     ("1.8.1", "win_amd64"),
     ("2.6.0", "macosx_11_0_arm64"),
 }
+#: The architectures agree with each wheel's own CUDAConfig.h.
+CONTENTS = {
+    ("1.9.0", "manylinux1_x86_64"): [
+        "3.7 5.0 6.0 7.0",
+        "pre-cxx11",
+        "cudnn, nccl, magma, gloo, mkldnn, mkl, xnnpack",
+        "flash_attention, mem_eff_attention",
+    ],
+    ("2.11.0", "manylinux_2_28_aarch64"): [
+        "8.0 9.0 10.0 11.0 12.0",
+        "cxx11",
+        "cudnn, nccl, flash_attention, mem_eff_attention, gloo, mkldnn, xnnpack",
+        "magma, mkl",
+    ],
+}
 if not os.environ.get("TORCH_BUILDKIT_ALL_WHEELS"):
     ROWS = [row for row in ROWS if (row["version"], row["platform"]) in FEW]
 INDEX = Index()
@@ -46,4 +61,6 @@ def test_true_row(row):
         "cupti_library": result.cupti_library or "none",
         "provided_by": result.provided_by,
     }.items() <= row.items()
+    if held := CONTENTS.get((row["version"], row["platform"])):
+        assert [text for _, text in result.contents_rows()] == held
     assert result.verdict == ("broken" if row["cupti"] == "none" else "unproven")
