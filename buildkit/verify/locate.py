@@ -17,7 +17,7 @@ from buildkit.system import process
 from buildkit.verify.smoke import Interpreter
 from buildkit.wheel.contents import find_library
 from buildkit.wheel.facts import CORE_LIBRARIES, NotTorch
-from buildkit.wheel.roots import TOP, Files, Root
+from buildkit.wheel.roots import TOP, Files, SystemRoot
 
 HOST = Files()
 INTERPRETERS = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
@@ -63,7 +63,7 @@ def find_installs(env: str | None, describe: Callable[[str], Interpreter], *, st
         return _asked(env or command, command, None, describe)
     inside = HOST.entries(path)
     if "usr" in inside and not {"pyvenv.cfg", "conda-meta"} & set(inside):
-        return _some(env, _search(Root(path), TOP))
+        return _some(env, _search(SystemRoot(path), TOP))
     site = path.parent if path.name == "torch" and HOST.is_file(path / "version.py") else path
     packages = _distinct(HOST, [each for pattern in PACKAGES for each in HOST.glob(site, pattern)])
     interpreter = _interpreter(site) or _interpreter(_prefix(HOST, site))

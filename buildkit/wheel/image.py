@@ -9,14 +9,14 @@ from typing import Any, Callable, ContextManager, Iterator
 
 from buildkit.errors import BadInput
 from buildkit.wheel.layers import Blobs, Tree, look_up, merged
-from buildkit.wheel.roots import Root
+from buildkit.wheel.roots import SystemRoot
 from buildkit.wheel.tarstream import DAMAGED, normal
 
 MOST_PASSES = 4
 NAME_KEYS = ("io.containerd.image.name", "org.opencontainers.image.ref.name")
 
 
-class ImageRoot(Root):
+class ImageRoot(SystemRoot):
     """What an image's layers leave of the files that tell of a PyTorch. `tag` tells it from others."""
 
     def __init__(self, tag: str, tree: Tree, variables: list[str]) -> None:

@@ -49,7 +49,7 @@ class Files:
         return [path for each in found for path in self.glob(each, rest)] if rest else found
 
 
-class Root(Files):
+class SystemRoot(Files):
     """Another system's files, unpacked in a folder. Paths are as that system would see them."""
 
     def __init__(self, folder: Path) -> None:
