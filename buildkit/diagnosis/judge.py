@@ -56,6 +56,8 @@ class Reader:
         facts = book.known(seen, situation)
         if finder.first:
             facts |= {"failed"} if finder.first.kind in VAGUE else {"failed", "error-given"}
+        if self.situation or facts & {"failed", "from-source", "compiling", "configure-ran"}:
+            facts.add("no-question")
         matches = book.matches(seen, facts, whole=True)
         failure = finder.first or (None if matches else finder.last_words)
         findings = self._with_failure(matches, failure, situation, from_source="from-source" in facts)

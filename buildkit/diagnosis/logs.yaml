@@ -3,7 +3,8 @@
 # A phrase ignores case, spaces, quotes and line breaks. `*` is a short gap, `%` the rest of a name, `{name}`
 # a number above zero, which the fix may use, and `^` and `$` are the ends of a line.
 # A fact holds if any of its phrases is anywhere in the text. So do those of `Situation.facts`, each of `versions`
-# that fits, `failed` if failures.yaml finds a failure, and `error-given` if that comes with a reason.
+# that fits, `failed` if failures.yaml finds a failure, and `error-given` if that comes with a reason. `no-question`
+# holds for a failure, a build's log and a run of `verify`, none of which merely asks about profiling.
 # `values` are taken from the evidence, for the fix. The first of `healthy` that holds sums up a sound text.
 #
 # Rules are tried from the top:
@@ -90,6 +91,7 @@ versions:
   before-1.9: {torch: '<1.9'}
   since-2.3: {torch: '>=2.3'}
   before-2.7: {torch: '<2.7'}
+  since-2.7: {torch: '>=2.7'}
   before-2.11: {torch: '<2.11'}
   new-viewer: {viewer: '>=0.4.1'}
   old-viewer: {torch: '>=1.13', viewer: '<0.4.1'}
@@ -817,7 +819,7 @@ rules:
       - Trace is already saved
       - Profiler must be initialized before
       - Expected profiling results
-      - 'assert self.profiler$ * AssertionError'
+      - 'assert self.profiler * AssertionError'
       - "profiler.py* 'NoneType' object has no attribute 'save'"
       - "profiler.py* 'NoneType' object has no attribute '%events'"
 
@@ -1064,7 +1066,7 @@ rules:
 
   - cause: cpu-only-build
     when: [cpu-build]
-    unless: [other-gpu, failed, from-source, compiling]
+    unless: [other-gpu, no-question]
     last_resort: true
     phrases: &described
       - 'PyTorch version:'
@@ -1081,13 +1083,13 @@ rules:
 
   - cause: torch-too-old
     when: [before-profiler]
-    unless: [other-gpu, failed, from-source, compiling]
+    unless: [other-gpu, no-question]
     last_resort: true
     phrases: *described
 
   - cause: kineto-not-built
     when: [windows, before-1.9]
-    unless: [failed]
+    unless: [no-question]
     last_resort: true
     phrases: *described
 
@@ -1099,25 +1101,25 @@ rules:
 
   - cause: built-without-cupti
     when: [windows, before-2.7]
-    unless: [has-cupti, cuda-calls, kernel-rows, other-gpu, failed, from-source, compiling]
+    unless: [has-cupti, cuda-calls, kernel-rows, other-gpu, no-question]
     last_resort: true
     phrases: *described
 
   - cause: cpu-only-build
     when: [macos]
-    unless: [failed, from-source, compiling, configure-ran]
+    unless: [no-question]
     last_resort: true
     phrases: *profiling
 
   - candidates: [cpu-only-build]
     when: [linux, aarch64, before-2.11]
-    unless: [failed, from-source, compiling]
+    unless: [no-question]
     last_resort: true
     phrases: *profiling
     check: run `torch-buildkit verify`. Before 2.11, the wheel that pip finds for Arm has no CUDA.
 
   - cause: torch-not-installed
-    unless: [failed, from-source, compiling]
+    unless: [no-question]
     last_resort: true
     phrases: ['PyTorch version: N/A']
 
@@ -1177,20 +1179,27 @@ rules:
 
   - candidates: [built-without-cupti, kineto-not-built]
     when: [jetson]
-    unless: [failed, from-source, compiling]
+    unless: [no-question]
     last_resort: true
     phrases: *described
     check: run `torch-buildkit verify` on the board. NVIDIA's wheels for JetPack 4 and 5 cannot trace kernels.
 
   - candidates: [graph-not-traced]
     when: [graphs, profiling]
-    unless: &no-complaint [failed, from-source, compiling, configure-ran, kernel-rows]
+    unless: &no-complaint [no-question, kernel-rows]
     last_resort: true
     phrases: &complaint [no GPU, no CUDA, no kernel, not show, "n't show", not see, "n't see", not record, "n't record",
       not captur, "n't captur", only show, shows only, only CPU, only the CPU, missing, empty, GPU Summary, Kernel view]
     check: profile the same work without graphs.
 
   - {candidates: *no-counters, when: [counters], unless: *no-complaint, last_resort: true, phrases: *complaint, check: *empty-profile}
+
+  - candidates: [cpu-only-build, cuda-activity-not-requested, no-gpu-work]
+    when: [windows, since-2.7, profiling]
+    unless: [no-question, kernel-rows, wheel-traces]
+    last_resort: true
+    phrases: *complaint
+    check: run `torch-buildkit verify`. On Windows, the wheels that pip finds by itself have no CUDA.
 
   - candidates: [viewer-too-old, no-trace-written]
     unless: *no-complaint

@@ -72,6 +72,7 @@ class Situation:
         holds = {
             "cpu-build": local.startswith("cpu"),
             "cuda-build": local.startswith(("cu", "nv")),
+            "has-cupti": "cupti" in local,
             "other-gpu": local.startswith(("rocm", "xpu")),
             "wheel-traces": official and first and release and release >= Version(first),
             "two-cudas": self.cuda

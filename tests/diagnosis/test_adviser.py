@@ -268,6 +268,8 @@ CONFIG = (
         ("No GPU kernels in my trace. Ubuntu, torch 1.7.1", "torch-too-old"),
         ("No GPU kernels in my trace. Windows 11, torch 2.7.1+cu128", "cuda-activity-not-requested"),
         ("No GPU kernels in my trace. Xavier NX, torch 2.1.0a0+41361538.nv23.06", "built-without-cupti"),
+        ("No GPU kernels in my trace. Windows 11, torch 2.8.0", "cpu-only-build"),
+        ("    assert self.profiler\nAssertionError", "profile-not-ready"),
         ("RuntimeError: Profiler is already enabled on this thread", "profiler-already-running"),
         ("RuntimeError: Profiler didn't finish running", "profile-not-ready"),
         (

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from buildkit.diagnosis import diagnose, explain, finding, match_line
+from buildkit.diagnosis import Situation, diagnose, explain, finding, match_line
 from buildkit.diagnosis.causes import catalogue
 from buildkit.diagnosis.census import Census
 from buildkit.diagnosis.rules import rulebook
@@ -82,6 +82,7 @@ DERIVED = (
     "error-given",
     "wheel-traces",
     "two-cudas",
+    "no-question",
     "driver-fits",
     "driver-older",
 )
@@ -318,6 +319,10 @@ OOM = "c++: fatal error: Killed signal terminated program cc1plus"
 def test_the_cheapest_step_is_first_and_none_repeats_what_failed(text, first, never):
     fix = diagnose(text)[0].fix
     assert first in re.search(r"^  \S.*", fix, re.M)[0] and not (never and never in fix)
+
+
+def test_a_caller_who_read_the_files_gets_no_guess_from_the_version():
+    assert diagnose("torch/profiler/profiler.py: a note", situation=Situation("windows", torch="2.6.0")) == []
 
 
 def test_pip_without_isolation_really_lacks_torch():

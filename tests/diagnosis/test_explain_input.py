@@ -128,6 +128,18 @@ def test_a_wrapped_message_is_found_wherever_a_window_ends(shift, windows, wrap,
 PIECES = [b"\xff\xfe", b"\x1f\x8b", b"\x1b[", b"\r", b"\n", b'{"ph":', b"Killed", MISS.encode(), b" " * 500]
 
 
+def test_memory_is_flat_in_a_trace_on_one_line(tmp_path):
+    launch = '{"cat":"Runtime","name":"cudaLaunchKernel","args":{"correlation":%d,"x":"%s"}},'
+    path = tmp_path / "big.json"
+    path.write_text('{"traceEvents":[' + "".join(launch % (n, "x" * 2000) for n in range(1, 10_001)) + "{}]}")
+    diagnose('[{"ph": "X"}]')
+    tracemalloc.start()
+    evidence = explain(path)[0].evidence
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "10,000 launches" in evidence and peak < 15_000_000
+
+
 @seeded
 @given(st.lists(st.one_of(st.binary(max_size=40), st.sampled_from(PIECES)), max_size=12).map(b"".join))
 def test_any_bytes_give_printable_findings_or_bad_input(data):
