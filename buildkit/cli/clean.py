@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from tqdm import tqdm
 
+from buildkit.cleaning.items import Item, cache_items, engine_items, in_default_folders, work_items
 from buildkit.cli.options import help_for
 from buildkit.cli.output import command, format_table
 from buildkit.cli.status import named_builds
 from buildkit.errors import BadInput, NotReady
 from buildkit.machine.engine import find_engine
-from buildkit.machine.folders import default_workdir
-from buildkit.workdir.clean import Item, cache_items, engine_items, work_items
-from buildkit.workdir.status import BuildStatus
+from buildkit.machine.store import count_unnamed
 
 HELP = help_for(
     *("verbose", "json"),
@@ -22,6 +21,7 @@ HELP = help_for(
     images="The images that the tool made, and containers that killed builds left.",
     yes="Remove what the other flags name.",
 )
+KEYS = ("kind", "name", "bytes", "removed", "note")
 HOW_TO_NAME = "--recipe, --workdir, --cache or --images"
 
 
@@ -43,69 +43,41 @@ def clean(
       torch-buildkit clean
       torch-buildkit clean debian-cuda11 --images --yes
     """
-    rows: list[dict[str, object]] = []
-    with command(json, verbose, items=rows) as console:
+    with command(json, verbose, items=[]) as console:
         folders = recipe is not None or workdir is not None or bool(set)
         everything = not (folders or cache or images)
         if yes and everything:
             raise BadInput(f"Name what to remove with {HOW_TO_NAME}. Without --yes, `clean` lists it all.")
-        items = [*work_items(_builds(recipe, set, workdir))] if folders or everything else []
+        builds = named_builds(recipe, set, workdir) if folders or everything else []
+        items = [*work_items(in_default_folders(builds) if recipe and not (workdir or set) else builds)]
         items += cache_items() if cache or everything else ()
         try:
-            items += engine_items(find_engine()) if images or everything else ()
+            if images or everything:
+                items += engine_items(engine := find_engine())
+                if unnamed := count_unnamed(engine):
+                    console.note(f"{unnamed} images with no name stay. `{engine.name} images` lists them.")
         except NotReady:
             console.note("Neither Podman nor Docker answers, so no image is listed.")
         try:
-            for item in items:
-                removed, note = _remove(item) if yes else (False, item.kept)
-                rows.append(
-                    {
-                        "kind": item.kind,
-                        "name": item.name,
-                        "bytes": item.bytes,
-                        "removed": removed,
-                        "note": note,
-                    }
-                )
+            for item in items if yes else ():
+                item.remove()
         finally:
-            console.say(_format(items, rows, yes) if items else "There is nothing to remove.")
-        kept = sum(not row["removed"] for row in rows)
+            console.document["items"] = [{key: getattr(item, key) for key in KEYS} for item in items]
+            console.say(_format(items, yes) if items else "There is nothing to remove.")
+        kept = sum(item.ours and not item.removed for item in items)
         if yes and kept:
-            raise NotReady(f"{kept} of {len(rows)} could not be removed. The list says why.")
+            raise NotReady(f"{kept} of {len(items)} could not be removed. The list says why.")
         if items and not yes:
             console.say(f"\nNothing was removed. Add {f'{HOW_TO_NAME}, and ' if everything else ''}--yes.")
 
 
-def _builds(recipe: str | None, settings: list[str] | None, workdir: str | None) -> list[BuildStatus]:
-    """A recipe names its default folders only: not one that --workdir chose, nor a retrofit's."""
-    builds = named_builds(recipe, settings, workdir)
-    if recipe is None or workdir or settings:
-        return builds
-    own = {build: default_workdir(build.run.recipe).resolve() for build in builds}
-    return [build for build in builds if f"{build.workdir}-".startswith(f"{own[build]}-")]
-
-
-def _remove(item: Item) -> tuple[bool, str | None]:
-    try:
-        return (False, item.kept) if item.kept else (True, item.remove())
-    except (NotReady, OSError) as error:
-        return False, str(error)
-
-
-def _format(items: list[Item], rows: list[dict[str, object]], yes: bool) -> str:
+def _format(items: list[Item], yes: bool) -> str:
     table = []
-    for item, row in zip(items, rows):
-        result = "removed" if row["removed"] else "kept" if yes else ""
-        table.append(
-            (
-                _size(item.bytes),
-                item.kind,
-                item.name,
-                ": ".join(map(str, filter(None, [result, row["note"]]))),
-            )
-        )
+    for item in items:
+        result = "removed" if item.removed else "kept" if yes else ""
+        table.append((_size(item.bytes), item.kind, item.name, ": ".join(filter(None, [result, item.note]))))
     shared = ", less the layers that images share" if sum(item.kind == "image" for item in items) > 1 else ""
-    total = sum(item.bytes for item, row in zip(items, rows) if row["removed"] or not yes)
+    total = sum(item.bytes for item in items if item.removed or not yes)
     return f"{format_table(table)}\n{_size(total)}  {'freed' if yes else 'in all'}{shared}"
 
 

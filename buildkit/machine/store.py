@@ -1,4 +1,4 @@
-"""The containers and images in an engine's store that can be told to be the tool's."""
+"""The containers and images in an engine's store that bear the tool's mark."""
 
 from __future__ import annotations
 
@@ -11,54 +11,47 @@ from buildkit.errors import NotReady
 from buildkit.machine.engine import LABEL, Engine
 from buildkit.machine.images import PREFIX
 
-_OUR_TAG = re.compile(rf"{PREFIX}(:[0-9a-f]{{16}}|-base:.+)")
-#: The steps of the tool's own Dockerfiles, as an image's history shows them.
-_OUR_STEP = re.compile(r"\bARG (PACKAGES|APT_KEYS|APT_SOURCES|UNPACK)\b|recommends -- .*\$PACKAGES &&")
+#: An image's mark is the tag that the tool gave it. A label would pass on to a user's image made from ours.
+_OUR_TAG = re.compile(rf"{PREFIX}(:[0-9a-f]{{16}}|-base:[a-z-]+-(x86_64|aarch64))")
 ID_LENGTH = 12
 
 
 @dataclass(frozen=True)
-class Found:
+class StoredContainer:
     id: str
     work_id: str
     running: bool
 
 
-def containers(engine: Engine) -> list[Found]:
+def containers(engine: Engine) -> list[StoredContainer]:
+    """List the containers that builds have started."""
     ids = engine.ask("ps", "--all", "--quiet", "--filter", f"label={LABEL}")
     return [
-        Found(one["Id"][:ID_LENGTH], one["Config"]["Labels"][LABEL], one["State"]["Running"])
+        StoredContainer(one["Id"][:ID_LENGTH], one["Config"]["Labels"][LABEL], one["State"]["Running"])
         for one in _inspect(engine, "container", ids)
     ]
 
 
 def images(engine: Engine) -> dict[str, int]:
-    """The size of each, by its tag or else its id. An image comes before the one that it was made from."""
-    found = {}
+    """Return the sizes of the tool's images by tag. The newest, which may need others, is first."""
     every = _inspect(engine, "image", engine.ask("images", "--quiet"))
-    for one in sorted(every, key=lambda one: str(one["Created"]), reverse=True):
-        short = one["Id"].rpartition(":")[2][:ID_LENGTH]
-        names = one["RepoTags"] or []
-        ours = [*filter(_OUR_TAG.fullmatch, names)] if names else [short] * _half_made(engine, short)
-        found.update(dict.fromkeys(ours, one["Size"]))
-    return found
+    every.sort(key=lambda one: str(one["Created"]), reverse=True)
+    return {tag: one["Size"] for one in every for tag in one["RepoTags"] or [] if _OUR_TAG.fullmatch(tag)}
 
 
-def _half_made(engine: Engine, image: str) -> bool:
-    """A failed step leaves an image with no name. It is ours if it ends in our steps, on our base."""
-    history = engine.ask("history", "--no-trunc", "--format", "{{.CreatedBy}} {{.Comment}}", image)
-    last = " ".join(history.partition("\n")[0].split())
-    return bool(_OUR_STEP.search(last)) and (f"FROM {PREFIX}" in history or "$PACKAGES" in last)
+def count_unnamed(engine: Engine) -> int:
+    """Count the images with no name. Earlier releases left such after a failure, but so may anyone."""
+    return len(engine.ask("images", "--quiet", "--filter", "dangling=true").split())
 
 
 def _inspect(engine: Engine, kind: str, ids: str) -> list[Any]:
-    """One at a time, as any of them may go meanwhile."""
+    """Describe containers or images. Each is asked for alone, as any of them may go meanwhile."""
     answers = (engine.ask(kind, "inspect", one) for one in dict.fromkeys(ids.split()))
     return [json.loads(answer)[0] for answer in answers if answer]
 
 
 def remove(engine: Engine, *arguments: str) -> None:
-    """An image may have gone with the one that was made from it."""
+    """Remove a container or an image. It is no failure if that has gone already."""
     ended = engine.run(*arguments)
     if ended.code and engine.ask("inspect", arguments[-1]):
         raise NotReady(ended.tail(1).strip())

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import re
 import tempfile
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Callable, Iterable, Sequence
 
@@ -23,7 +23,7 @@ from buildkit.host.driver import this_platform
 from buildkit.host.machine import Machine
 from buildkit.machine.container import open_container
 from buildkit.machine.engine import find_engine
-from buildkit.machine.folders import Cache, Folders
+from buildkit.machine.folders import Folders, open_cache
 from buildkit.machine.images import Images, clean_image, native_image, toolchain_image
 from buildkit.offline.toolwheel import save_tool
 from buildkit.packaging.portable import TOOLS
@@ -31,12 +31,13 @@ from buildkit.recipe import Recipe
 from buildkit.recipe.forms import TRUE
 from buildkit.source.dependencies import added_by, declared_by
 from buildkit.source.sources import Sources
+from buildkit.system import marks
 from buildkit.system.pip import run_pip
-from buildkit.system.redaction import hide, remember
+from buildkit.system.redaction import hide
 from buildkit.toolchain.pythons import python_to_provide
 from buildkit.toolchain.survey import OTHER_PYTHONS
 from buildkit.verify.smoke import MANYLINUX_PIP
-from buildkit.wheel.wheelhouse import Destination, Wheelhouse, dependencies_of
+from buildkit.wheel.wheelhouse import Destination, Wheelhouse, dependencies_of, spelt
 
 #: By the release of Linux for Tegra.
 JETSON_GLIBC = {"32": "2.27", "34": "2.31", "35": "2.31", "36": "2.35"}
@@ -84,29 +85,26 @@ class _Place:
 
 
 def prefetch(recipes: Sequence[Recipe], order: Order) -> Cargo:
-    """What the cache holds already is kept, so the same call continues after any failure."""
-    cache = Cache()
-    for recipe in recipes:
-        remember(recipe.resolved)
-        if not order.container:
-            _assume(recipe, order)  # Bad input is refused before the first download.
-    cache.root.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        stack.enter_context(FileLock(cache.root / "fetch.lock"))
-        folders = Folders(Path(stack.enter_context(tempfile.TemporaryDirectory("", "fetch-", cache.root))))
+    """Fetch all that these recipes need. What the cache holds is kept, so the same call continues."""
+    for recipe in recipes if not order.container else ():
+        _assume(recipe, order)  # Bad input is refused before the first download.
+    cache = open_cache()
+    with FileLock(cache.root / "fetch.lock"):
+        folders = Folders(marks.own(cache.fetching, fresh=True))
         folders.temp.mkdir()
         folders.logs = cache.root
-        log = stack.enter_context((cache.root / "fetch.log").open("w", 1, "utf-8", "replace"))
-        fetcher = _Fetcher(order, folders, log.write)
-        fetcher.house.discard_damaged()
-        targets = tuple(dict.fromkeys(map(fetcher.recipe, recipes)))
-        pip, tool = fetcher.tool(targets[0], order.tool) if order.tool else (None, None)
+        with (cache.root / "fetch.log").open("w", 1, "utf-8", "replace") as log:
+            fetcher = _Fetcher(order, folders, log.write)
+            targets = tuple(dict.fromkeys(map(fetcher.recipe, recipes)))
+            pip, tool = fetcher.tool(targets[0], order.tool) if order.tool else (None, None)
+        marks.remove(cache.fetching)
     wanted = [cache.downloads, cache.wheels, *([cache.pythons, cache.images] if order.container else [])]
-    return Cargo(cache.root, tuple(one.name for one in wanted if any(one.glob("*"))), targets, pip, tool)
+    filled = [folder.name for folder in wanted if {path.name for path in folder.glob("[!.]*")} - {"pip"}]
+    return Cargo(cache.root, tuple(filled), targets, pip, tool)
 
 
 def _assume(recipe: Recipe, order: Order) -> _Place:
-    """With no image to ask. A cuDNN of the machine's own may be of either version."""
+    """Describe the other machine from the recipe and the flags, where there is no image to ask."""
     named = re.fullmatch(r"python(3\.\d+)(\.exe)?", PureWindowsPath(recipe.python).name)
     given = order.python_version
     python = given if not named or f"{given}.".startswith(f"{named[1]}.") else named[1]
@@ -121,7 +119,8 @@ def _assume(recipe: Recipe, order: Order) -> _Place:
             f"--set python=python3.{Version(given).minor}."
         )
     glibc = order.glibc or JETSON_GLIBC.get(recipe.l4t, USUAL_GLIBC)
-    majors = ("8", "9")[Version(recipe.cuda.version).major > 12 :]
+    # The machine's own cuDNN may be of any version that exists for its CUDA.
+    majors = ("9",) if Version(recipe.cuda.version).major > 12 else ("8", "9")
     uses_cudnn = recipe.env.get("USE_CUDNN", "1").lower() in TRUE
     return _Place(
         Destination(recipe.os, recipe.machine, python, glibc), cudnn_majors=majors if uses_cudnn else ()
@@ -136,9 +135,10 @@ class _Fetcher:
 
     def log(self, line: str) -> None:
         self._write(f"{hide(line)}\n")
-        self.reporter.output(line)
+        self.reporter.output(hide(line))
 
     def recipe(self, recipe: Recipe) -> Destination:
+        """Fetch one recipe's images, sources and packages. Returns the interpreter that they are for."""
         place = self._save_images(recipe) if self.order.container else _assume(recipe, self.order)
         target, build = place.target, recipe.build
         self.reporter.stage("sources", recipe.name)
@@ -165,7 +165,10 @@ class _Fetcher:
         return target
 
     def tool(self, target: Destination, python: str) -> tuple[Path | None, Path]:
-        """It runs outside any container: on the recipe's machine type or, to emulate that, on x86-64."""
+        """Save this tool with its dependencies. Returns the wheels of pip and of the tool.
+
+        It runs outside any container: on the recipe's machine type or, to emulate that, on x86-64.
+        """
         self.reporter.stage("tool", f"torch-buildkit for Python {python}")
         wheel = save_tool(self.house.folder, self.folders.temp, self.log)
         outside = replace(target, python=python)
@@ -178,30 +181,36 @@ class _Fetcher:
     def packages(
         self, requirements: Iterable[str], target: Destination, constraints: Iterable[str] = ()
     ) -> None:
-        def download(wanted: Sequence[str]) -> None:
-            new = [one for one in wanted if (target, one) not in self._asked]
-            self._asked.update((target, one) for one in new)
-            if not new:
-                return
-            self.reporter.note(f"    {' '.join(new)}")
-            self.house.folder.mkdir(exist_ok=True)
-            place = ["--dest", str(self.house.folder), "--find-links", self.house.folder.as_uri()]
-            words = ["download", "--no-deps", *target.pip_options(), *place, *new]
-            result = run_pip(words, self.folders.temp, self.log)
+        """Fetch the wheels of one environment, with their dependencies."""
+        missing = self.house.complete(requirements, target, constraints, partial(self._download, target))
+        if missing:
+            raise self._no_wheel(f"  {', '.join(missing)}", target, Requirement(missing[0]).url)
+
+    def _download(self, target: Destination, wanted: Sequence[Requirement]) -> None:
+        new = [one for one in wanted if (target, spelt(one)) not in self._asked]
+        self._asked.update((target, spelt(one)) for one in new)
+        page = self.folders.temp / "wheels.html"
+        for url in dict.fromkeys(one.url for one in new):
+            names = [spelt(one) for one in new if one.url == url]
+            self.reporter.note(hide(f"    {' '.join(names)}"))
+            page.write_text(self.house.page(self.house.folder.as_uri()), "utf-8")
+            with tempfile.TemporaryDirectory(dir=self.folders.temp) as folder:
+                words = ["download", "--no-deps", "--dest", folder, "--find-links", page.as_uri()]
+                result = run_pip([*words, *target.pip_options(), *names], self.folders.temp, self.log)
+                for file in Path(folder).glob("*.whl"):
+                    self.house.take(file, url)
             if result.code:
-                raise self._no_wheel(result.tail(4), target)
+                raise self._no_wheel(result.tail(4), target, url)
 
-        if missing := self.house.complete(requirements, target, constraints, download):
-            raise self._no_wheel(f"  {', '.join(missing)}", target)
-
-    def _no_wheel(self, what: str, target: Destination) -> SourceFailed:
+    def _no_wheel(self, what: str, target: Destination, url: str | None) -> SourceFailed:
         return SourceFailed(
-            f"pip cannot get a wheel for {target}:\n{what}\nCheck the network, the requirement and --glibc. "
-            "If the package has only source, build its wheel on such a machine and put it in "
-            f"{self.house.folder}. The same command continues."
+            f"pip cannot get a wheel for {target}:\n{hide(what)}\n"
+            "Check the network, the requirement and --glibc. If the package has only source, build its "
+            f"wheel on such a machine and put it in {self.house.place(url)}. The same command continues."
         )
 
     def _save_images(self, recipe: Recipe) -> _Place:
+        """Make and save a recipe's images, and ask the toolchain's what it runs."""
         self.reporter.stage("images", recipe.name)
         report = Report()
         check_platform(report, recipe, True)

@@ -72,7 +72,7 @@ def _from_file(name: str | Path, settings: Iterable[str], source: Path | None) -
 def _check_secrets(recipe: Recipe, root: Place, shown: Data) -> None:
     if HIDDEN in shown.get("local_version", ""):
         root.at("local_version").refuse("holds a secret, which would be in the name of the wheel. Change it")
-    for name in getattr(recipe, "secrets", ()):
+    for name in recipe.secrets:
         if name in (*recipe.env, *MANAGED, *REQUIRED_ON, *REQUIRED_OFF):
             root.at("secrets").refuse(f"lists {name}, which the recipe or the tool sets. Keep one of the two")
 

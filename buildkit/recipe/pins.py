@@ -25,6 +25,8 @@ class SourceHistory:
     def __init__(self, history: Sequence[Data], address: Address, root: Callable[[Data], Place]) -> None:
         self._history, self._address, self._root = history, address, root
         self._data = history[-1]
+        #: After `settle`: whether a later layer than that of `torch` has named another source.
+        self.moved = False
 
     def settle(self) -> Data:
         """The last layer's data, without what a later layer has outdated."""
@@ -42,9 +44,16 @@ class SourceHistory:
         pin = "commit" if kind == "git" else "sha256"
         if pin in own and self._place(pin).written is not None:
             self._settle_pin(pin, [name for name in own if name != pin])
+        self.moved = self._moved_since(("torch",), kind)
         if "url" in own:
             self._settle_path(kind)
         return self._data
+
+    def _moved_since(self, address: Address, kind: str) -> bool:
+        names = {"git": ["branch", "tag", "commit"], "archive": ["url"], "local": ["path"]}.get(kind, [])
+        if kind == "git" and not self._now("tag"):  # A fork's tag is the same release.
+            names.append("url")
+        return any(self._layer(name) > self._layer_at(address) and self._now(name) for name in names)
 
     def _settle_path(self, kind: str) -> None:
         """Let a URL that is a path start from the file that holds it, as other paths do."""
@@ -131,6 +140,8 @@ class SourceHistory:
     def _refuse_unpinned(self) -> None:
         root, commit = self._root(self._data), self._place("commit")
         table = root.at("vars", "commits").written if self._address == ("source",) else None
+        if isinstance(table, dict) and root.at("torch").text in table:
+            return  # A known release whose commit is not known. Its tag is looked up.
         choice = f", or choose from {', '.join(table)}" if isinstance(table, dict) else ""
         version = (
             root.at("torch") if self._address == ("source",) else root.at(*self._address[:-1], "version")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import lru_cache
 from typing import Any, Callable
 
@@ -17,7 +18,8 @@ from buildkit.system.redaction import credentials, replace_values
 MAX_LENGTH = 100_000
 _JINJA = SandboxedEnvironment(undefined=StrictUndefined, keep_trailing_newline=True)
 _JINJA.globals.clear()
-_JINJA.tests["version"] = lambda value, wanted: SpecifierSet(wanted).contains(str(value), True)
+# 2.14.0a0 counts as 2.14.
+_JINJA.tests["version"] = lambda value, wanted: re.split("a|b|rc", str(value))[0] in SpecifierSet(wanted)
 
 
 @lru_cache(maxsize=None)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import calendar
 import lzma
 import os
+import stat
 import sys
 import zipfile
 import zlib
@@ -20,6 +21,16 @@ else:
 
 #: PyTorch with all its submodules is about 2 GB in 100,000 files.
 MAX_BYTES, MAX_MEMBERS = 32 << 30, 1_000_000
+#: zipfile raises RuntimeError for a password, and for a compression that it lacks.
+_DAMAGED = (
+    ValueError,
+    EOFError,
+    RuntimeError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    lzma.LZMAError,
+    zlib.error,
+)
 
 
 def unpack(archive: Path, folder: Path) -> tuple[Path, int]:
@@ -27,7 +38,7 @@ def unpack(archive: Path, folder: Path) -> tuple[Path, int]:
     folder.mkdir()
     try:
         date = _untar(archive, folder) if tarfile.is_tarfile(archive) else _unzip(archive, folder)
-    except (ValueError, EOFError, tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error) as error:
+    except _DAMAGED as error:
         raise SourceFailed(f"The source archive cannot be used: {error}. Check source.url.") from None
     top = list(folder.iterdir())
     return top[0] if len(top) == 1 and top[0].is_dir() else folder, date
@@ -43,11 +54,26 @@ def _untar(archive: Path, folder: Path) -> int:
 def _unzip(archive: Path, folder: Path) -> int:
     with zipfile.ZipFile(archive) as zipped:
         _check_size([entry.file_size for entry in zipped.infolist()])
-        for entry in zipped.infolist():
-            path = zipped.extract(entry, folder)
-            if entry.external_attr >> 16 & 0o100:
-                os.chmod(path, 0o755)
+        modes = {
+            Path(zipped.extract(entry, folder)): entry.external_attr >> 16 for entry in zipped.infolist()
+        }
+        for path, mode in modes.items():
+            if mode & stat.S_IXUSR:
+                path.chmod(0o755)
+        _make_links([path for path, mode in modes.items() if stat.S_ISLNK(mode)], folder)
         return max((calendar.timegm(entry.date_time) for entry in zipped.infolist()), default=0)
+
+
+def _make_links(files: Collection[Path], folder: Path) -> None:
+    """Turn files that hold a link's target into links. They come last, so nothing is written through one."""
+    for path in files:
+        with path.open("rb") as file:
+            target = os.fsdecode(file.read(4096))
+        path.unlink()
+        path.symlink_to(target)
+    for path in files:
+        if folder.resolve() not in Path(os.path.realpath(path)).parents:
+            raise ValueError(f"{path.name} links to a place outside the destination")
 
 
 def _check_size(sizes: Collection[int]) -> None:

@@ -21,7 +21,7 @@ Get = Callable[[str, str], Path]
 
 
 def download_debian(source: DebianSource, get: Get) -> dict[str, Path]:
-    """The package's files by name. The first is the .dsc, or the one file that the recipe names."""
+    """Return the package's files by name. The first is the .dsc, or the one file that the recipe names."""
     package = source.package
     pool = f"pool/main/{package[: 4 if package.startswith('lib') else 1]}/{package}"
     first = source.file or f"{package}_{source.version.rpartition(':')[2]}.dsc"

@@ -23,27 +23,27 @@ else:
 
 
 def declared_by(source: Path) -> list[str]:
-    """From setup.py's `install_requires` and pyproject.toml's `dependencies`, less PyTorch itself."""
-    script = source / "setup.py"
+    """Read a source's dependencies from its setup.py and pyproject.toml, less PyTorch itself."""
+    scripts = [source / "setup.py", source / "tools/metadata/dependencies.py"]  # The second is from 2.14 on.
     try:
         project = tomllib.loads(read_if_there(source / "pyproject.toml").lstrip("\ufeff")).get("project", {})
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # About the escapes in its strings.
-            tree = ast.parse(script.read_bytes() if script.is_file() else "")
+            setup, listed = (ast.parse(script.read_bytes() if script.is_file() else "") for script in scripts)
     except (SyntaxError, ValueError) as error:
         raise SourceFailed(
             f"Cannot read the dependencies in setup.py and pyproject.toml: {error}. Correct the source, or "
             "run this tool with a Python as new as the wheel's."
         ) from None
-    texts = list(project.get("dependencies", []))
-    for node in ast.walk(tree):
+    texts = [*project.get("dependencies", []), *_strings(ast.Name("BASE_DEPENDENCIES"), listed, frozenset())]
+    for node in ast.walk(setup):
         if isinstance(node, ast.keyword) and node.arg == "install_requires":
-            texts += _strings(node.value, tree, frozenset())
+            texts += _strings(node.value, setup, frozenset())
     return _requirements(texts)
 
 
 def added_by(recipe: Recipe, cudnn_major: str = "") -> list[str]:
-    """What the build adds to those. `cudnn_major` is that of the build machine's own cuDNN."""
+    """Return the dependencies that the build adds. `cudnn_major` is that of the build machine's own cuDNN."""
     added = recipe.env.get("PYTORCH_EXTRA_INSTALL_REQUIREMENTS", "").split("|")
     added += [*recipe.cuda.cudnn, *recipe.cuda.nccl]
     added += [recipe.cupti.requirement if recipe.cupti.ship == "dependency" else ""]
@@ -65,7 +65,7 @@ def _requirements(texts: Iterable[str]) -> list[str]:
 
 
 def _strings(node: ast.AST | None, tree: ast.Module, entered: frozenset[str]) -> Iterator[str]:
-    """Each string that an expression may hold. Both sides of an `if` statement count."""
+    """Yield each string that an expression may hold. Both sides of an `if` statement count."""
 
     def of(*nodes: ast.AST | None, within: frozenset[str] = entered) -> list[str]:
         return [text for one in nodes for text in _strings(one, tree, within)]
@@ -90,7 +90,7 @@ def _strings(node: ast.AST | None, tree: ast.Module, entered: frozenset[str]) ->
 
 
 def _given_to(name: str, tree: ast.Module) -> Iterator[ast.AST | None]:
-    """All that a variable is set to or extended by, or that a function returns."""
+    """Yield all that a variable is set to or extended by, or that a function returns."""
 
     def named(nodes: Iterable[ast.AST]) -> bool:
         return any(isinstance(node, ast.Name) and node.id == name for node in nodes)

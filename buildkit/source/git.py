@@ -8,35 +8,55 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from buildkit.diagnosis import finding
-from buildkit.errors import NotReady, SourceFailed
+from buildkit.errors import SourceFailed
+from buildkit.machine.network import ONLINE, Network
 from buildkit.recipe.model import GitSource
-from buildkit.system import process
-from buildkit.system.files import read_if_there, remove_tree
+from buildkit.system import marks, process
+from buildkit.system.download import local_path
+from buildkit.system.files import read_if_there
 from buildkit.system.process import Completed, OnLine
 from buildkit.system.redaction import without_login
 from buildkit.workdir.results import Origin
 
 #: Seconds to wait before each further try.
 PAUSES = (1, 4)
-#: An older git, such as JetPack 4's and 5's, refuses `fetch --filter` in a new repository.
-FILTER_FROM = (2, 28)
 _BRANCHES = "+refs/heads/*:refs/remotes/origin/*"
 #: Unlike --unshallow, it also works in a repository that is not shallow.
 _WHOLE_HISTORY = "--depth=2147483647"
 _CUT_CLONE = re.compile(r"Unable to find current revision in submodule path '(.+)'")
-#: The server was reached, and its answer is no.
-_NOT_OFFERED = re.compile(r"(?:not our ref|unadvertised object|no such remote ref) ([0-9a-f]{40})")
+_FORBIDDEN = re.compile(r"transport '\w+' not allowed")
+#: What git says where another try would not help, and the next step.
+_CAUSES = {
+    r"dubious ownership|unsafe repository": "It belongs to another user. Name it in git's safe.directory.",
+    _FORBIDDEN.pattern: (
+        "git forbids that kind of address. If you trust it, allow it in git's settings, as "
+        "protocol.file.allow=always does for local submodules."
+    ),
+    r"Authentication failed|could not read (Username|Password)|Permission denied \(|error: 40[13]": (
+        "The server wants a login. Check the address, and give git a credential helper or an SSH key."
+    ),
+    r"Host key verification failed": "SSH does not know that server. Connect to it once with ssh.",
+    r"certificate (problem|verif)|issuer is not": (
+        "The server's certificate is not accepted. Name your CA bundle in GIT_SSL_CAINFO."
+    ),
+    r"not appear to be a git repository|[Rr]epository ('.*' )?(not found|does not exist)": (
+        "There is no repository at that address. Correct source.url, or the submodule's URL."
+    ),
+    r"not our ref|no such remote ref|did not contain \w{40}": (
+        "The repository does not have that commit. Correct source.commit, or push the commit there."
+    ),
+    r"No space left|quota exceeded": "The disk is full. Free some space; the same command continues.",
+}
+_NETWORK_TROUBLE = re.compile(
+    r"resolve (host|proxy)|[Cc]onnect|timed out|early EOF|RPC failed|hung up|error: 5\d\d"
+)
 _OPTIONS = ("core.longpaths=true", "core.autocrlf=false", "http.lowSpeedLimit=1000", "http.lowSpeedTime=60")
 #: A git hook that starts the tool sets these for its own repository.
 _OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
 
 
-class CommitNotOffered(SourceFailed):
-    """The server does not have a commit, or keeps it to itself."""
-
-
 def git_environment() -> dict[str, str]:
+    """Return the caller's environment, in which git finds its logins, made fit for a run with no terminal."""
     env = {name: value for name, value in os.environ.items() if name not in _OF_ANOTHER_REPOSITORY}
     return {**env, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
 
@@ -44,24 +64,30 @@ def git_environment() -> dict[str, str]:
 class Clone:
     """A shallow clone in `folder`. Each method is safe to repeat on what an interrupted call left."""
 
-    def __init__(self, source: GitSource, folder: Path, log: OnLine, offline: bool = False) -> None:
-        self.source, self.folder, self.log, self.offline = source, folder, log, offline
+    def __init__(self, source: GitSource, folder: Path, log: OnLine, network: Network = ONLINE) -> None:
+        self.source, self.folder, self.log, self.network = source, marks.own(folder).resolve(), log, network
+        #: The repository's folder, if it is on this machine.
+        self._local = local_path(source.url) or (Path(source.url) if os.path.isabs(source.url) else None)
         self._discarded: set[str] = set()
-        folder.mkdir(parents=True, exist_ok=True)
         for lock in list((folder / ".git").rglob("*.lock")):
-            lock.unlink()
+            marks.remove(lock)
         self._require("start a copy", ("init", "--quiet"))
         # Relative submodule URLs start from it.
-        self._git("config", "remote.origin.url", without_login(source.url))
+        self._require("start a copy", ("config", "remote.origin.url", without_login(source.url)))
+
+    @property
+    def reachable(self) -> bool:
+        """Whether the repository can be asked. Offline, only one on this machine can."""
+        return self.network.reachable or bool(self._local and self._local.exists())
 
     def resolve(self) -> GitSource:
-        """The source with the commit that its tag or branch has now or, offline, had when last asked."""
+        """Return the source with the commit that its tag or branch has or, out of reach, had when fetched."""
         source = self.source
         if source.commit:
             return source
         name = self._reference()
         kept = f"buildkit.{name}.commit"
-        if self.offline:
+        if not self.reachable:
             return replace(source, commit=self._require(f"look up {name}", ("config", kept)).strip())
         listed = self._require(f"look up {name}", ("ls-remote", "origin", name, f"{name}^{{}}"))
         commits = {found: commit for commit, found in map(str.split, listed.splitlines())}
@@ -77,14 +103,27 @@ class Clone:
 
     def check_out(self) -> Origin:
         """Make the folder hold the commit and its submodules, and nothing else."""
-        commit = self.source.commit
+        commit, each = self.source.commit, ("submodule", "--quiet", "foreach", "--recursive")
         self._fetch_commit()
         self._require("check out the commit", ("checkout", "--quiet", "--force", "--detach", commit))
-        self._git("clean", "-ffdxq")
+        self._require("clean the copy", ("clean", "-ffdxq", f"--exclude=/{marks.MARK}"))
+        self._update_submodules()
+        self._require("clean the submodules", (*each, "git clean -ffdxq"))
+        rows = self._require("list the submodules", (*each, 'printf "%s %s\\n" "$sha1" "$displaypath"'))
+        pins = {row[41:]: row[:40] for row in rows.splitlines()}
+        return Origin(f"commit:{commit}", None, commit_date(self.folder), pins)
+
+    def read(self, name: str) -> str:
+        """Return the text of one file of the commit, or nothing if it has none. No submodule is fetched."""
+        self._fetch_commit()
+        return self._git("cat-file", "blob", f"{self.source.commit}:{name}").stdout
+
+    def _update_submodules(self) -> None:
         self._git("submodule", "--quiet", "sync", "--recursive")
-        update: tuple[str, ...] = ("submodule", "update", "--init", "--recursive", "--force", "--jobs=4")
+        update = ("submodule", "update", "--init", "--recursive", "--force", "--jobs=4")
         # git would fetch even a commit that it has, if no branch leads to it.
-        update += ("--no-fetch",) if self.offline else ()
+        if (self.folder / ".git/modules").is_dir() and not self._git(*update, "--depth=1", "--no-fetch").code:
+            return
         shallow = self._git(*update, "--depth=1")
         while (cut := _CUT_CLONE.search(shallow.output)) and self._discard(cut[1]):
             shallow = self._git(*update, "--depth=1")
@@ -95,34 +134,11 @@ class Clone:
             self._require("fetch the submodules", update)
         elif shallow.code:
             self._require("fetch the submodules", (*update, "--depth=1"))
-        self._git("submodule", "--quiet", "foreach", "--recursive", "git clean -ffdxq")
-        script = 'printf "%s %s\\n" "$sha1" "$displaypath"'
-        rows = self._git("submodule", "--quiet", "foreach", "--recursive", script).stdout.splitlines()
-        return Origin(
-            f"commit:{commit}", None, commit_date(self.folder), {row[41:]: row[:40] for row in rows}
-        )
-
-    def submodule(self, path: str) -> GitSource | None:
-        """The repository and commit of one submodule, if it is one. Only file names are fetched."""
-        version = tuple(map(int, re.findall(r"\d+", self._git("--version").stdout)[:2]))
-        self._fetch_commit(*(["--filter=blob:none"] if version >= FILTER_FROM else []))
-        pin = re.match(r"160000 commit (\w{40})", self._git("ls-tree", self.source.commit, path).stdout)
-        if not pin:
-            return None
-        self._require("read the submodules", ("checkout", self.source.commit, "--", ".gitmodules", path))
-        self._require("read the submodules", ("submodule", "init", "--", path))  # Resolves a relative URL.
-        url = (
-            self._git("config", "--get-regexp", r"^submodule\..*\.url$").stdout.partition(".url ")[2].strip()
-        )
-        server = _server(without_login(self.source.url))
-        return GitSource(
-            url.replace(server, _server(self.source.url), 1) if url.startswith(server) else url, pin[1]
-        )
 
     def _reference(self) -> str:
         return f"refs/tags/{self.source.tag}" if self.source.tag else f"refs/heads/{self.source.branch}"
 
-    def _fetch_commit(self, *options: str) -> None:
+    def _fetch_commit(self) -> None:
         source = self.source
         present = ("cat-file", "-e", f"{source.commit}^{{commit}}")
         if not self._git(*present).code:
@@ -131,7 +147,7 @@ class Clone:
             f"fetch commit {source.commit}",
             [self._reference()] if source.tag or source.branch else [],
         )
-        ways = [("fetch", "--depth=1", *options, "origin", name) for name in (source.commit, *names)]
+        ways = [("fetch", "--depth=1", "origin", name) for name in (source.commit, *names)]
         direct = self._git(*ways[0])
         # git before 2.26 gets only the tips of branches and tags from a server that is not set up for more.
         only_tips = "unadvertised object" in direct.output
@@ -139,7 +155,7 @@ class Clone:
             self._require(what, *ways)
         found = self._git("rev-parse", "FETCH_HEAD^{commit}").stdout.strip()
         if only_tips and self._git(*present).code:
-            self._require(what, ("fetch", _WHOLE_HISTORY, *options, "origin", _BRANCHES))
+            self._require(what, ("fetch", _WHOLE_HISTORY, "origin", _BRANCHES))
         if self._git(*present).code and not names:
             raise SourceFailed(
                 f"No branch of {without_login(source.url)} has {source.commit}. Correct source.commit."
@@ -152,7 +168,7 @@ class Clone:
             )
 
     def _git(self, *arguments: str) -> Completed:
-        """A login reaches git only through the environment, so that git writes it in no file."""
+        """Run git in the clone. It gets a login only through the environment, and so writes it in no file."""
         url, env = self.source.url, git_environment()
         rewrites = {url: without_login(url), _server(url): _server(without_login(url))}
         given = [
@@ -163,9 +179,10 @@ class Clone:
             *("'" + one.replace("'", "%27") + "'" for one in given),
         ]
         env["GIT_CONFIG_PARAMETERS"] = " ".join(words).strip()
-        if self.offline:
-            env["GIT_ALLOW_PROTOCOL"] = "file"
-        options = [word for option in _OPTIONS for word in ("-c", option)]
+        env.update(self.network.env)
+        # A repository on this machine may have its submodules here too.
+        settings = [*_OPTIONS, *(["protocol.file.allow=always"] if self._local else [])]
+        options = [word for setting in settings for word in ("-c", setting)]
         self.log(process.announcement(["git", *arguments]))
         return process.run(
             ["git", *options, *arguments], cwd=self.folder, env=env, on_line=self.log, capture_stdout=True
@@ -173,24 +190,20 @@ class Clone:
 
     def _require(self, what: str, *ways: tuple[str, ...]) -> str:
         """Try each way in turn, and all of them again after a pause. Returns what git printed."""
-        for pause in (0, *(() if self.offline else PAUSES)):
+        for pause in (0, *(PAUSES if self.network.reachable else ())):
             time.sleep(pause)
             for way in ways:
                 result = self._git(*way)
                 if not result.code:
                     return result.stdout
-            if (refused := _NOT_OFFERED.search(result.output)) and refused[1] == self.source.commit:
-                raise CommitNotOffered(
-                    f"{without_login(self.source.url)} does not offer commit {refused[1]}. Correct "
-                    "source.commit, or name the repository that has it with source.url."
-                )
+            step = next((step for said, step in _CAUSES.items() if re.search(said, result.output)), None)
+            if step:
+                break
         failed = f"Cannot {what} of {without_login(self.source.url)}"
-        if self.offline:
-            raise NotReady(
-                f"{failed} with --offline.", [finding("not-fetched", f"It is not in {self.folder}.")]
-            )
-        step = "Check the network and the recipe's source; the same command continues."
-        raise SourceFailed(f"{failed}:\n{result.tail(5)}\n{step}")
+        if not self.reachable or _FORBIDDEN.search(result.output):
+            self.network.require("A source", f"{failed}, which is not in {self.folder}.")
+        check = "Check the network" if _NETWORK_TROUBLE.search(result.output) else "Put that right"
+        raise SourceFailed(f"{failed}:\n{result.tail(5)}\n{step or f'{check}; the same command continues.'}")
 
     def _discard(self, submodule: str) -> bool:
         """Remove a submodule whose clone a hard kill cut short, if that has not been tried yet."""
@@ -200,13 +213,26 @@ class Clone:
         link = read_if_there(self.folder / submodule / ".git").partition("gitdir: ")[2].strip()
         for path in (self.folder / submodule / link, self.folder / submodule):
             if self.folder.resolve() in path.resolve().parents:
-                remove_tree(path.resolve())
+                marks.remove(path.resolve())
         return True
 
 
+def ask_checkout(checkout: Path, *arguments: str) -> Completed:
+    """Run a git command that only reads. Whoever builds a checkout trusts it, though another user owns it."""
+    settings = (
+        f"safe.directory={checkout.resolve().as_posix()}",
+        "core.fsmonitor=",
+        "log.showSignature=false",
+    )
+    options = [word for setting in settings for word in ("-c", setting)]
+    return process.run(
+        ["git", *options, *arguments], cwd=checkout, env=git_environment(), capture_stdout=True
+    )
+
+
 def commit_date(checkout: Path) -> int | None:
-    asking = ["git", "-c", "log.showSignature=false", "log", "-1", "--format=%ct"]
-    date = process.run(asking, cwd=checkout, env=git_environment(), capture_stdout=True).stdout.strip()
+    """Return the date of a checkout's commit, if it has one."""
+    date = ask_checkout(checkout, "log", "-1", "--format=%ct").stdout.strip()
     return int(date) if date.isdigit() else None
 
 
@@ -216,5 +242,5 @@ def _server(url: str) -> str:
 
 
 def _escaped(url: str) -> str:
-    """git splits a setting at its first `=`."""
+    """Escape each `=` in a URL, as git splits a setting at the first."""
     return url.replace("=", "%3D")

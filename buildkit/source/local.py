@@ -3,32 +3,34 @@
 from __future__ import annotations
 
 import os
-import shutil
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Iterator
 
-from buildkit.errors import BadInput
+from buildkit.errors import BadInput, SourceFailed
 from buildkit.machine.folders import Folders
-from buildkit.source.git import git_environment
+from buildkit.source.git import ask_checkout
 from buildkit.source.listing import FOLDER, LINK, Entry, Listing, read_entry
 from buildkit.source.tree import LEFT_OUT
-from buildkit.system import process
+from buildkit.system import marks
 from buildkit.workdir.workspace import is_work_folder
 
 #: What a build puts in --out.
 OUTPUTS = (".whl", ".build.json", ".cdx.json", ".partial")
 
 
-def check_checkout(checkout: Path, folders: Folders) -> None:
-    if folders.root == checkout or folders.root in checkout.parents:
+def check_checkout(checkout: Path, folders: Folders, pytorch: bool = True) -> None:
+    """Refuse a checkout that lies among the tool's own files, or that should be PyTorch's and is not."""
+    if folders.root in (checkout, *checkout.parents):
         raise BadInput(f"The source {checkout} is inside the work folder. Name another with --workdir.")
-    if not (checkout / "CMakeLists.txt").is_file():
+    if any(map(marks.is_owned, checkout.parents)):
+        raise BadInput(f"The source {checkout} is in a folder that `clean` removes. Move it elsewhere.")
+    if pytorch and not (checkout / "CMakeLists.txt").is_file():
         raise BadInput(f"{checkout} has no CMakeLists.txt. Give --source the top of a PyTorch checkout.")
 
 
 def list_checkout(checkout: Path, known: Listing, cache: Path, out: Path) -> Listing:
-    """Tracked and untracked files, those of submodules too, without what git ignores or this tool writes.
+    """List a checkout with its submodules, without what git ignores or this tool writes.
 
     `build` and `dist` are left out: their stale CMake cache is the classic way to lose CUPTI. A link that
     would lead nowhere in a copy is replaced by what it leads to.
@@ -43,7 +45,9 @@ def list_checkout(checkout: Path, known: Listing, cache: Path, out: Path) -> Lis
     def is_ours(path: str) -> bool:
         status = os.lstat(path)
         output = path.endswith(OUTPUTS) and Path(path).parent == out
-        return output or any(os.path.samestat(status, stream) for stream in streams)
+        return (
+            output or path.endswith(marks.MARK) or any(os.path.samestat(status, stream) for stream in streams)
+        )
 
     def add(names: list[str], entered: tuple[str, ...]) -> None:
         for name in names:
@@ -90,8 +94,13 @@ def _names(folder: str, cache: Path) -> Iterator[str]:
 
 
 def _known_to_git(folder: str) -> list[str] | None:
-    if not (os.path.exists(os.path.join(folder, ".git")) and shutil.which("git")):
+    """List what git tracks in a folder or would add, or return None if that is no repository."""
+    if not os.path.exists(os.path.join(folder, ".git")):
         return None
-    command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    result = process.run(command, cwd=Path(folder), env=git_environment(), capture_stdout=True)
-    return None if result.code else [name.rstrip("/") for name in result.stdout.split("\0") if name]
+    result = ask_checkout(Path(folder), "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    if result.code:
+        raise SourceFailed(
+            f"git cannot say which files of {folder} to build:\n{result.tail(5)}\n"
+            "Put that right, or build a copy that has no .git, of which every file counts."
+        )
+    return [name.rstrip("/") for name in result.stdout.split("\0") if name]

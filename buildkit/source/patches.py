@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Sequence, get_args
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
 
 from buildkit.errors import BadInput, SourceFailed
 from buildkit.host.driver import machine_type
@@ -19,9 +20,10 @@ from buildkit.recipe import Recipe
 from buildkit.recipe.model import MachineType, OperatingSystem
 from buildkit.source.git import git_environment
 from buildkit.system import process
-from buildkit.system.files import remove_tree
 from buildkit.system.process import Completed
 
+#: A patch is held in memory, and in the record.
+MAX_BYTES = 16 << 20
 _FIRST_CHANGE = re.compile(r"^(diff --git |--- .*\n\+\+\+ )", re.MULTILINE)
 _FIELD = re.compile(r"^(reason|torch|platforms?)[ \t]*:(.*(?:\n[ \t]+\S.*)*)", re.MULTILINE | re.IGNORECASE)
 #: Changes that a diff only mentions, and that git would pass over.
@@ -42,11 +44,13 @@ class Patch:
 
 
 def read_patches(paths: Sequence[Path], recipe: Recipe) -> list[Patch]:
-    """Each patch, and whether its `Torch:` or `Platform:` header names another target."""
+    """Read each patch, and whether its `Torch:` or `Platform:` header names another target."""
     patches = []
     for path in dict.fromkeys(paths):
+        if path.stat().st_size > MAX_BYTES:
+            raise BadInput(f"{path} is over {MAX_BYTES >> 20} MiB. Build so large a change from a fork.")
         content = path.read_bytes()
-        text = _as_git_wrote(content).decode(errors="replace")
+        text = _as_git_wrote(content)
         first = _FIRST_CHANGE.search(text)
         if not first:
             raise BadInput(f"{path} is no patch in UTF-8. Make it with `git diff --binary --output=FILE`.")
@@ -63,27 +67,27 @@ def read_patches(paths: Sequence[Path], recipe: Recipe) -> list[Patch]:
         except InvalidSpecifier:
             raise BadInput(f"{path}: write the Torch: header like `Torch: >=2.0,<2.2`.") from None
         skipped = _other_platform(path, " ".join(header.get("platform", ())), recipe)
-        if not versions.contains(recipe.torch, prereleases=True):
+        if Version(recipe.torch).base_version not in versions:
             skipped = f"it is for PyTorch {versions}"
         patches.append(Patch(path, content, " ".join(header.get("reason", ())), skipped))
     return patches
 
 
-def _as_git_wrote(content: bytes) -> bytes:
-    """Without an editor's byte order mark and line ends. A CR in a header means that every line got one."""
-    content = re.sub(rb"\A\xef\xbb\xbf", b"", content)
-    if re.search(rb"(?m)^(diff --git |--- .*\n\+\+\+ ).*\r$", content):
-        content = content.replace(b"\r\n", b"\n")
-    return content if content.endswith(b"\n") else content + b"\n"
+def _as_git_wrote(content: bytes) -> str:
+    """Return a patch without what an editor added. A CR in a header means that every line got one."""
+    text = content.decode("utf-8-sig", "surrogateescape")
+    if re.search(r"(?m)^(diff --git |--- .*\n\+\+\+ ).*\r$", text):
+        text = text.replace("\r\n", "\n")
+    return text if text.endswith("\n") else text + "\n"
 
 
 def select_patches(recipe: Recipe) -> list[Patch]:
-    """The patches that PyTorch's source gets."""
+    """Return the patches that PyTorch's source gets."""
     return [patch for patch in read_patches(recipe.patches, recipe) if not patch.skipped]
 
 
 def _other_platform(path: Path, header: str, recipe: Recipe) -> str | None:
-    """Of the systems that are named, and of the machines, the build's must be one."""
+    """Say why a `Platform:` header leaves this build out, if it does."""
     words = {machine_type(word.replace("-", "_")) for word in re.findall(r"[^\s,]+", header)}
     systems, machines = set(get_args(OperatingSystem)), set(get_args(MachineType))
     if words - systems - machines:
@@ -95,7 +99,7 @@ def _other_platform(path: Path, header: str, recipe: Recipe) -> str | None:
 
 
 def apply_patch(patch: Patch, source: Path, temp: Path) -> bool:
-    """Returns False if the source has the change already.
+    """Apply a patch, whole or not at all. Returns False if the source has the change already.
 
     git works on copies of the files, because it follows no link to a folder, as Debian's source has.
     """
@@ -124,7 +128,8 @@ def apply_patch(patch: Patch, source: Path, temp: Path) -> bool:
                 "Update the patch for this source, or take it out of `patches`."
             )
         for place in places.values():
-            remove_tree(place)
+            if place.is_file() or place.is_symlink():
+                place.unlink()
         for name, place in places.items():
             if (trial / name).is_file() or (trial / name).is_symlink():
                 place.parent.mkdir(parents=True, exist_ok=True)
@@ -133,7 +138,7 @@ def apply_patch(patch: Patch, source: Path, temp: Path) -> bool:
 
 
 def _names(patch: Patch, empty: Path) -> set[str]:
-    """git lists each file by its new name, so the reverse gives the old names of those that move."""
+    """List the files that a patch changes. git gives new names only, so it is asked in reverse too."""
     names = set()
     for direction in ((), ("--reverse",)):
         result = _git_apply(patch, empty, "--numstat", "-z", *direction)
@@ -160,7 +165,7 @@ def _git_apply(patch: Patch, folder: Path, *options: str) -> Completed:
     env = {**git_environment(), "GIT_CEILING_DIRECTORIES": str(folder.parent)}
     command = ["git", "-c", "core.autocrlf=false", "apply", "--whitespace=nowarn", "--ignore-whitespace"]
     plain, content = folder.with_suffix(".patch"), _as_git_wrote(patch.content)
-    plain.write_bytes(content)
-    if re.search(rb"(?m)^diff --git (.+) \1$", content):  # Made with --no-prefix, so no a/ or b/ to drop.
+    plain.write_bytes(content.encode(errors="surrogateescape"))
+    if re.search(r"(?m)^diff --git (.+) \1$", content):  # Made with --no-prefix, so no a/ or b/ to drop.
         command.append("-p0")
     return process.run([*command, *options, str(plain)], cwd=folder, env=env, capture_stdout=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shutil
 import tempfile
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -12,12 +11,12 @@ from typing import Iterator
 
 from filelock import FileLock
 
-from buildkit.diagnosis import finding
-from buildkit.errors import BadInput, NotReady
+from buildkit.errors import BadInput
 from buildkit.events import Reporter
 from buildkit.host.machine import Machine
 from buildkit.machine.folders import Folders
 from buildkit.machine.mirrors import debian_mirror
+from buildkit.machine.network import OFFLINE, ONLINE, Network
 from buildkit.recipe import Recipe
 from buildkit.recipe.model import ArchiveSource, DebianSource, GitSource, LocalSource, Source
 from buildkit.source.archive import unpack
@@ -26,8 +25,9 @@ from buildkit.source.git import Clone, commit_date
 from buildkit.source.listing import Listing, Pristine, as_listing, content_digest, scan
 from buildkit.source.local import list_checkout
 from buildkit.source.tree import LEFT_OUT
+from buildkit.system import marks
 from buildkit.system.download import download, local_path
-from buildkit.system.files import digest, sha256, write_text
+from buildkit.system.files import digest, read_if_there, sha256, write_text
 from buildkit.system.process import OnLine
 from buildkit.system.redaction import without_login
 from buildkit.workdir.results import Origin
@@ -45,15 +45,22 @@ class Sources:
     out: Path = Path("dist")
     _resolved: dict[GitSource, GitSource] = field(default_factory=dict)
 
+    @property
+    def network(self) -> Network:
+        return OFFLINE if self.offline else ONLINE
+
     def resolve(self, source: GitSource) -> GitSource:
-        """With its commit. A tag or a branch is looked up once in a run."""
+        """Return a source with its commit. A tag or a branch is looked up once in a run."""
         if not source.commit and source not in self._resolved:
             with self._clone(source) as clone:
-                self._resolved[source] = clone.resolve()
+                self._resolved[source] = found = clone.resolve()
+                if not clone.reachable:
+                    name = source.tag or source.branch
+                    self.reporter.note(f"    offline, {name} is what it was when fetched: {found.commit}")
         return self._resolved.get(source, source)
 
     def identify(self, source: Source) -> Origin:
-        """By content, where there is a hash: another mirror of the same source is no change."""
+        """Name a source by its content, so that another mirror of it is no change."""
         if isinstance(source, LocalSource):
             return self._checkout(source.path).origin
         if isinstance(source, GitSource):
@@ -62,12 +69,13 @@ class Sources:
 
     @contextmanager
     def open(self, source: Source) -> Iterator[Pristine]:
+        """Yield a source's files as they came. They are only to be read, and only in this block."""
         if isinstance(source, LocalSource):
             yield self._checkout(source.path)
         elif isinstance(source, GitSource):
             with self._clone(self.resolve(source)) as clone:
                 origin, kept = clone.check_out(), clone.folder.with_suffix(".json")
-                files = scan(clone.folder, _read_listing(kept), LEFT_OUT)
+                files = scan(clone.folder, _read_listing(kept), (*LEFT_OUT, marks.MARK))
                 write_text(kept, json.dumps(files))
                 yield Pristine(clone.folder, files, origin)
         else:
@@ -82,29 +90,35 @@ class Sources:
                     top, scan(top, {}, LEFT_OUT), Origin(f"sha256:{source.sha256}", None, date or None)
                 )
 
+    def read(self, source: Source, name: str) -> str:
+        """Return the text of one of a source's files, or nothing if it has none."""
+        if isinstance(source, GitSource):
+            with self._clone(self.resolve(source)) as clone:
+                return clone.read(name)
+        with self.open(source) as pristine:
+            return read_if_there(pristine.folder / name)
+
     def download(self, source: ArchiveSource | DebianSource) -> dict[str, Path]:
         if isinstance(source, ArchiveSource):
             return {source.url: self._get(source.url, source.sha256)}
         return download_debian(source, self._get)
 
     def _get(self, url: str, expected: str) -> Path:
-        """`url` may be a path under the Debian mirror, which is then looked up only if it is needed."""
+        """Return a file from the cache, fetched if need be. `url` may be a path under the Debian mirror."""
         path = self.folders.cache.downloads / expected
         if not path.is_file() or sha256(path) != expected:
-            if self.offline and not local_path(url):
-                problem = finding("not-fetched", f"{without_login(url)} is not in the cache, as {path}.")
-                raise NotReady("A source is missing, and --offline forbids fetching it.", [problem])
+            if not local_path(url):
+                self.network.require("A source", f"{without_login(url)} is not in the cache, as {path}.")
             url = f"{debian_mirror(self.recipe)}/{url}" if url.startswith("pool/") else url
-            download(url, path, sha256=expected, reporter=self.reporter)
+            download(url, marks.mark(path), sha256=expected, reporter=self.reporter)
         return path
 
     @contextmanager
     def _clone(self, source: GitSource) -> Iterator[Clone]:
-        """One clone serves every commit of a repository, so the next commit costs only what is new."""
+        """Lock the one clone that serves every commit of a repository, so that the next costs little."""
         folder = self.folders.cache.downloads / f"git-{digest(without_login(source.url))}"
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")):
-            yield Clone(source, folder, self.log, self.offline)
+        with FileLock(marks.mark(folder.with_suffix(".lock"))):
+            yield Clone(source, folder, self.log, self.network)
 
     def _checkout(self, path: Path) -> Pristine:
         if not path.is_dir():
@@ -112,7 +126,7 @@ class Sources:
         kept = self.folders.root / f"checkout-{digest(str(path))}.json"
         files = list_checkout(path, _read_listing(kept), self.folders.cache.root, self.out)
         write_text(kept, json.dumps(files))
-        date = commit_date(path) if (path / ".git").exists() and shutil.which("git") else None
+        date = commit_date(path) if (path / ".git").exists() else None
         return Pristine(path, files, Origin(f"path:{path}", content_digest(files), date))
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, Callable, Iterator
 
 from buildkit.errors import BadInput, NotReady
-from buildkit.system.marks import mark
+from buildkit.system.marks import MARK, mark
 from buildkit.system.process import current_mark
 
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -80,7 +80,9 @@ def digest(value: object) -> str:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write; it takes the final name only when the block ends well."""
-    mark(path).parent.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if (path.parent / MARK).exists():
+        mark(path)
     unique = uuid.uuid4().hex[:8]  # Two builds may share a folder.
     partial = path.with_name(f".{path.name}.{_writer()}{unique}.partial")
     try:

@@ -13,7 +13,7 @@ import shutil
 import stat
 import sys
 from pathlib import Path
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Collection, Iterator
 
 from buildkit.errors import BadInput
 
@@ -29,7 +29,7 @@ def own(folder: Path, fresh: bool = False) -> Path:
     if not is_owned(folder):
         if os.path.isdir(folder) and set(os.listdir(folder)) - {MARK}:
             raise _not_ours(folder)
-        claim(share(folder), ALL)
+        _add(share(folder), ALL)
     return folder
 
 
@@ -38,24 +38,31 @@ def share(folder: Path) -> Path:
     if folder.is_symlink() or folder.is_file():
         raise _not_ours(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    claim(folder)
+    _add(folder)
     return folder
 
 
 def mark(path: Path) -> Path:
-    """Note a file that the tool is about to make in a shared folder. One that is there gets no mark."""
-    if (path.parent / MARK).exists() and not os.path.lexists(path) and not is_owned(path.parent):
-        claim(path.parent, path.name)
+    """Note a file that the tool is about to make. One that is there already gets no mark."""
+    if not os.path.lexists(path) and not is_owned(path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _add(path.parent, path.name)
     return path
 
 
-def claim(folder: Path, *names: str) -> None:
-    """Mark names in a folder without asking what is there. The caller has shown that they are the tool's."""
-    known = _lines(folder)
-    new = [name for name in (f"/{folder.name}", *names) if name not in known]
-    if new:
-        with (folder / MARK).open("ab") as file:
-            file.write(os.fsencode("".join(f"{name}\n" for name in new)))
+def adopt(root: Path, proven: Collection[Path]) -> None:
+    """Start the marks of a work folder or a cache, with what the caller has shown to be the tool's.
+
+    Such a root bears no name, so a sweep of a folder around it passes it by.
+    """
+    for path in proven:
+        for above in list(path.relative_to(root).parents)[:-1]:
+            _add(root / above)
+        if path.is_dir():
+            _add(path, ALL)
+        elif path.parent != root:
+            _add(path.parent, path.name)
+    _add(root, *(path.name for path in proven if path.parent == root and path.is_file()), first="/")
 
 
 def is_owned(folder: Path) -> bool:
@@ -73,36 +80,51 @@ def remove(path: Path) -> None:
     _delete(path)
 
 
-def survey(folder: Path) -> Iterator[tuple[Path, bool]]:
-    """Yield what a folder holds, and whether it is the tool's. Shared folders in it are entered."""
-    if is_owned(folder):
+def survey(folder: Path, proven: Collection[Path] = ()) -> Iterator[tuple[Path, bool]]:
+    """Yield what a folder holds, and whether it is marked or `proven`. Shared folders in it are entered."""
+    if folder in proven or (is_owned(folder) and _is_entered(folder, ())):
         yield folder, True
         return
     for path in sorted(folder.iterdir()):
-        if f"/{path.name}" in _lines(path) and not path.is_symlink():
-            yield from survey(path)
+        if _is_entered(path, proven):
+            yield from survey(path, proven)
         elif path.name not in (MARK, "lost+found"):
-            yield path, _is_marked_file(path)
+            yield path, path in proven or _is_marked_file(path)
 
 
-def sweep(folder: Path) -> list[Path]:
-    """Delete all that is the tool's in a folder, and the folder if that empties it. Returns what is left."""
-    found = list(survey(folder))
-    for path in (path for path, ours in found if ours):
+def sweep(folder: Path, proven: Collection[Path] = ()) -> list[Path]:
+    """Delete all that is the tool's in a folder, and each folder that this empties. Returns what is left."""
+    found = list(survey(folder, proven))
+    # Files go last, as the state among them says that this is still a work folder.
+    for path in sorted((path for path, ours in found if ours), key=Path.is_file):
         _delete(path)
-    _remove_if_empty(folder)
+    _tidy(folder, proven)
     return [path for path, ours in found if not ours]
 
 
-def _remove_if_empty(folder: Path) -> None:
-    if f"/{folder.name}" in _lines(folder) and not folder.is_symlink():
+def _tidy(folder: Path, proven: Collection[Path]) -> None:
+    """Take the marks from a swept folder, and remove it if it is empty."""
+    if folder.is_dir():
         for inner in folder.iterdir():
-            _remove_if_empty(inner)
-        (folder / MARK).write_bytes(os.fsencode(f"/{folder.name}\n"))  # The names are free again.
-        if set(os.listdir(folder)) <= {MARK, "lost+found"}:
-            (folder / MARK).unlink()
-            if not (os.listdir(folder) or os.path.ismount(folder)):
-                folder.rmdir()
+            if _is_entered(inner, proven):
+                _tidy(inner, proven)
+        was_used = _lines(folder) or any(folder in path.parents for path in proven)
+        (folder / MARK).unlink(missing_ok=True)
+        if was_used and not (os.listdir(folder) or os.path.ismount(folder)):
+            folder.rmdir()
+
+
+def _is_entered(path: Path, proven: Collection[Path]) -> bool:
+    marked = f"/{path.name}" in _lines(path) or any(path in one.parents for one in proven)
+    return marked and not path.is_symlink()
+
+
+def _add(folder: Path, *names: str, first: str = "") -> None:
+    known = _lines(folder)
+    new = [name for name in names if name not in known] if known else [first or f"/{folder.name}", *names]
+    if new:
+        with (folder / MARK).open("ab") as file:
+            file.write(os.fsencode("".join(f"{name}\n" for name in new)))
 
 
 def _lines(folder: Path) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import re
+import shutil
 import zipfile
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +20,10 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
+
+from buildkit.system import marks
+from buildkit.system.files import digest, replacing
+from buildkit.system.redaction import without_login
 
 _OLD_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
@@ -60,7 +65,7 @@ class Destination:
         return ["--only-binary=:all:", *options, *(f"--platform={name}" for name in self.platforms)]
 
     def wants(self, requirement: Requirement, extras: Iterable[str] = ()) -> bool:
-        """Its marker, as the target would judge it. pip judges markers for the machine that it runs on."""
+        """Judge a requirement's marker for the target. pip would judge it for the machine that it runs on."""
         windows, version = self.os == "windows", Version(self.python)
         facts = {
             "os_name": "nt" if windows else "posix",
@@ -82,16 +87,23 @@ class Wheelhouse:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def discard_damaged(self) -> None:
-        """pip would take a wheel that an interruption cut short for one that it has downloaded."""
-        for file in self.folder.glob("*.whl"):
-            if not zipfile.is_zipfile(file):
-                file.unlink()
+    def place(self, url: str | None) -> Path:
+        """Return where wheels are kept. A URL's lie apart, as an index may have another file of that name."""
+        return (
+            self.folder / f"url-{digest([without_login(url), url.partition('?')[2]])}" if url else self.folder
+        )
+
+    def take(self, file: Path, url: str | None) -> None:
+        """Move a downloaded wheel in, unless a whole one of its name is there."""
+        target = (marks.share(self.place(url)) if url else self.folder) / file.name
+        if not zipfile.is_zipfile(target):
+            with replacing(target) as partial:
+                shutil.move(str(file), partial)
 
     def best(self, wanted: Requirement, target: Destination) -> Path | None:
-        """The newest wheel here that the target's pip would take."""
+        """Return the newest wheel here that the target's pip would take."""
         fitting = {}
-        for file in sorted(self.folder.glob("*.whl")):
+        for file in sorted(self.place(wanted.url).glob("*.whl")):
             with suppress(ValueError):
                 name, version, _, its_tags = parse_wheel_filename(file.name)
                 if name == canonicalize_name(wanted.name) and its_tags & target.tags:
@@ -105,7 +117,7 @@ class Wheelhouse:
         requirements: Iterable[str],
         target: Destination,
         constraints: Iterable[str] = (),
-        download: Callable[[Sequence[str]], None] = lambda wanted: None,
+        download: Callable[[Sequence[Requirement]], None] = lambda wanted: None,
     ) -> list[str]:
         """Follow the dependencies of one environment in rounds, and return what the folder still lacks.
 
@@ -120,12 +132,11 @@ class Wheelhouse:
                 name = canonicalize_name(one.name)
                 merged = known.setdefault(name, Requirement(name))
                 merged.extras |= one.extras
-                merged.url = merged.url or one.url
                 for demand in (one, *(limit for limit in limits if canonicalize_name(limit.name) == name)):
                     merged.specifier &= demand.specifier
+                    merged.url = merged.url or demand.url
             changed = [one for name, one in known.items() if str(one) != before.get(name)]
-            if changed:
-                download([one.url or f"{one.name}{one.specifier}" for one in changed])
+            download(changed)
             fresh = [
                 dependency
                 for one in changed
@@ -133,10 +144,10 @@ class Wheelhouse:
                 for dependency in map(Requirement, dependencies_of(file))
                 if target.wants(dependency, one.extras)
             ]
-        return [f"{one.name}{one.specifier}" for one in known.values() if not self.best(one, target)]
+        return [spelt(one) for one in known.values() if not self.best(one, target)]
 
     def page(self, url: str) -> str:
-        """A list for pip's --find-links. From a bare folder, an old pip takes wheels for newer Pythons."""
+        """Return a page for --find-links, as from a bare folder an old pip takes wheels for newer Pythons."""
         rows = []
         for file in sorted(path for path in self.folder.glob("[!.]*") if path.is_file()):
             with suppress(ValueError):
@@ -148,12 +159,18 @@ class Wheelhouse:
         return "<!DOCTYPE html>\n" + "".join(rows)
 
 
+def spelt(wanted: Requirement) -> str:
+    """Return a requirement as `pip download` is asked for it, without extras or a marker."""
+    return f"{wanted.name} @ {wanted.url}" if wanted.url else f"{wanted.name}{wanted.specifier}"
+
+
 def dependencies_of(wheel: Path) -> list[str]:
+    """Return the requirements that a wheel declares."""
     return _metadata(wheel).get_all("Requires-Dist", [])
 
 
 def _metadata(wheel: Path) -> Message:
-    """Raises ValueError for a file that was cut short, which then counts as absent."""
+    """Read a wheel's METADATA. Raises ValueError for a file that was cut short, which counts as absent."""
     try:
         with zipfile.ZipFile(wheel) as archive:
             [name] = filter(re.compile(r"[^/]+\.dist-info/METADATA").fullmatch, archive.namelist())

@@ -14,7 +14,7 @@ from mini import wait_for
 from buildkit.machine.images import PREFIX
 
 pytestmark = [pytest.mark.real, pytest.mark.skipif(not shutil.which("podman"), reason="needs Podman")]
-BASE = f"{PREFIX}-base:empty"
+BASE = f"{PREFIX}-base:empty-x86_64"
 
 
 @pytest.fixture
@@ -84,9 +84,9 @@ def test_a_container_build_is_entered_and_cleaned(project, podman):
     tool("build", "mini.yaml", "--container", "--set", "container.dockerfile=Dockerfile.x86", code=3)
     (project.hooks / "Dockerfile").write_text(f"FROM {BASE}\nENV MINE=1\nRUN false\n")
     nameless = ["images", "--quiet", "--filter", "dangling=true"]
-    [ours] = podman(*nameless)
+    assert not podman(*nameless)
     podman("build", project.hooks, check=False)
-    [users] = set(podman(*nameless)) - {ours}
+    [users] = podman(*nameless)
 
     inside = project.start("--command", "touch ../tmp/inside; sleep 600", command="shell")
     wait_for(lambda: (project.work / "tmp/inside").exists() or inside.poll() is not None)

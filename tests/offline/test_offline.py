@@ -31,7 +31,7 @@ def fetch(project, server, *flags, code=0):
 
 
 def saved(project):
-    return sorted(path.name for path in (project.root / "cache/wheels").glob("*"))
+    return sorted(path.name for path in (project.root / "cache/wheels").glob("*.whl"))
 
 
 def as_archive(project, server):

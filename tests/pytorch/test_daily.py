@@ -12,7 +12,7 @@ import pytest
 import yaml
 from mini import wait_for
 
-from buildkit.system import process
+from buildkit.system import marks, process
 from buildkit.system.files import remove_partials, replacing
 from buildkit.workdir.workspace import Workspace
 
@@ -104,7 +104,7 @@ def test_a_running_build_is_shown_and_spared_and_a_killed_one_is_cleaned(project
     assert dates(project.work) == before
     second = project.run(code=3)
     assert second["builds"][0]["pid"] == build.pid and "mini: running, at compile" in second["said"]
-    (project.root / "cache/downloads").mkdir(exist_ok=True)
+    marks.own(project.root / "cache/downloads/ours")
     items = tool("clean", "--workdir", "work", "--cache", "--yes", "--json", code=3)["items"]
     assert {(item["kind"], item["removed"]) for item in items} == {("work", False), ("cache", False)}
 
@@ -116,7 +116,7 @@ def test_a_running_build_is_shown_and_spared_and_a_killed_one_is_cleaned(project
     assert project.work.exists()
     tool("clean", "--workdir", "work", "--yes")
     assert not project.work.exists() and (not sleeper.is_running() or sleeper.status() == "zombie")
-    assert tool("status", "--json")["builds"] == [] == os.listdir(project.root / "cache/builds")
+    assert tool("status", "--json")["builds"] == [] == list(project.root.glob("cache/builds/*.json"))
 
 
 def test_the_command_that_a_failure_prints_opens_its_shell(project, tool):
@@ -150,24 +150,6 @@ def test_the_command_that_a_failure_prints_opens_its_shell(project, tool):
     assert "A `shell` is open" in project.run(code=3)["said"]
     shell.terminate()
     assert "the last build had another" in project.finish(shell, code=130)["said"]
-
-
-def test_clean_removes_only_what_the_tool_made(project, tool):
-    cache, mine = project.root / "cache", project.root / "mine"
-    with Workspace(project.work).open():
-        pass
-    for file in (mine / "thesis", project.work / "notes.txt", cache / "notes.txt", cache / "downloads/a"):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text("x")
-    for link in (project.work / "src", cache / "downloads/link", cache / "ccache"):
-        link.symlink_to(mine)
-    tool("clean", "--yes", code=2)
-    assert "not a work folder" in tool("clean", "--workdir", "mine", "--yes", code=2).stderr
-    assert "no source" in tool("shell", "mini.yaml", "--workdir", "mine", code=2).stderr
-    assert "Nothing was removed" in tool("clean").stdout
-    assert "notes.txt" in tool("clean", "--workdir", "work", "--cache", "--images", "--yes", code=3).stdout
-    assert os.listdir(project.work) == ["notes.txt"] and os.listdir(mine) == ["thesis"]
-    assert sorted(os.listdir(cache)) == ["ccache", "notes.txt"]
 
 
 def test_work_folders_of_the_first_release_are_found(project, tool):

@@ -84,7 +84,10 @@ def test_cache_key_garbles_record(load, monkeypatch, tmp_path):
     assert load(HEAD).resolved == plain.resolved and hide(f"python {commit}") == f"python {commit}"
 
     typed = load(HEAD, f"env.CACHE_KEY={commit}", "env.JUPYTER_PASSWORD=python").resolved
-    assert typed == {**plain.resolved, "env": {**plain.env, "CACHE_KEY": "****", "JUPYTER_PASSWORD": "****"}}
+    assert typed == {
+        **plain.resolved,
+        "env": {**plain.resolved["env"], "CACHE_KEY": "****", "JUPYTER_PASSWORD": "****"},
+    }
     data = {"wheel": "/home/python/a.whl", "source": {"id": f"commit:{commit}"}, "recipe": typed}
     assert hide_all({**data, "message": "python"}) == {**data, "message": "****"}
 
@@ -152,3 +155,5 @@ def test_a_declared_secret_is_hidden_whatever_it_is_called(load, monkeypatch):
     monkeypatch.setenv("PIN", "k9")
     assert declared(["ANY", "PIN"]) == {"ANY": "hush/1234", "PIN": "k9"}
     assert hide("hush/1234 hush%2F1234 hush\\/1234 k9, k99") == "**** **** **** ****, k99"
+    resolved = load(HEAD + "secrets: [ANY]", "env.COPY=hush/1234").resolved
+    assert (resolved["secrets"], resolved["env"]["COPY"]) == (["ANY"], "****")

@@ -122,6 +122,13 @@ def test_bad_patches(tree, text):
         apply(tree, text)
 
 
+def test_a_huge_patch_is_refused_unread(tree):
+    with (tree / "huge.patch").open("wb") as file:
+        file.truncate(1 << 32)
+    with pytest.raises(BadInput, match="over 16 MiB"):
+        select_patches(load_recipe("debian-cuda12", [f"patches=[{tree}/huge.patch]"]))
+
+
 def test_each_shipped_patch_gives_its_reason_and_versions():
     for path in DATA.glob("patches/*.patch"):
         header = path.read_text().partition("\n\n")[0]

@@ -3,6 +3,7 @@
 import io
 import os
 import shutil
+import stat
 import tarfile
 import zipfile
 from hashlib import sha256
@@ -11,12 +12,14 @@ import pytest
 from fake_server import serve, serve_git
 from mini import ask_wheel, commit, git, make_program, read_record, reasons
 
-from buildkit.errors import SourceFailed
+from buildkit.errors import NotReady, SourceFailed
+from buildkit.machine.network import OFFLINE, ONLINE
+from buildkit.recipe import load_recipe
 from buildkit.recipe.model import GitSource
 from buildkit.source import archive
+from buildkit.source import git as git_source
 from buildkit.source.listing import Pristine
 from buildkit.source.local import list_checkout
-from buildkit.source.sources import git as git_source
 from buildkit.source.tree import Tree
 from buildkit.workdir.results import Origin
 from buildkit.workdir.workspace import Workspace
@@ -98,9 +101,9 @@ def test_a_submodule_clone_that_was_cut_short_is_made_again(upstream, tmp_path, 
 
 
 def test_a_tag_or_a_branch_resolves_to_the_commit_that_it_has_now(upstream, tmp_path):
-    def resolve(offline=False, **name):
+    def resolve(network=ONLINE, **name):
         return (
-            git_source.Clone(GitSource(upstream.url, **name), tmp_path / "c", print, offline).resolve().commit
+            git_source.Clone(GitSource(upstream.url, **name), tmp_path / "c", print, network).resolve().commit
         )
 
     head = git(tmp_path / "pytorch", "rev-parse", "HEAD")
@@ -108,9 +111,70 @@ def test_a_tag_or_a_branch_resolves_to_the_commit_that_it_has_now(upstream, tmp_
     git(tmp_path / "pytorch", "tag", "team/é.2")
     assert [resolve(tag="v1"), resolve(branch="v1"), resolve(tag="team/é.2")] == [upstream.commit, head, head]
     git(tmp_path / "pytorch", "branch", "--force", "v1", upstream.commit)
-    assert [resolve(offline=True, branch="v1"), resolve(branch="v1")] == [head, upstream.commit]
+    assert resolve(branch="v1") == upstream.commit
     with pytest.raises(SourceFailed, match=r"has no branch team/é\.2.*source\.tag"):
         resolve(branch="team/é.2")
+
+
+def test_offline_stale_branch(upstream, tmp_path):
+    def build(branch="ours"):
+        clone = git_source.Clone(GitSource(upstream.url, branch=branch), tmp_path / "c", print, OFFLINE)
+        clone.source = clone.resolve()
+        clone.check_out()
+        return clone.read("state"), clone.read("absent"), (clone.folder / "kineto/state").read_text()
+
+    git(tmp_path / "pytorch", "checkout", "-b", "ours")
+    assert build() == ("later", "", "pinned")
+    git(tmp_path / "pytorch", "submodule", "update", "--remote")
+    commit(tmp_path / "pytorch", state="newest")
+    assert build() == ("newest", "", "later")
+    shutil.rmtree(tmp_path / "pytorch")
+    assert build() == ("newest", "", "later")
+    with pytest.raises(NotReady, match="--offline forbids"):
+        build("other")
+
+
+def test_local_submodule(upstream, tmp_path, git_config):
+    git(
+        tmp_path / "pytorch", "config", "--file=.gitmodules", "submodule.kineto.url", str(tmp_path / "kineto")
+    )
+    absolute = commit(tmp_path / "pytorch")
+    git_config.write_text("")
+    assert fetched(upstream, tmp_path / "src") == ["pinned"] * 3
+    with serve_git(tmp_path, "me:pw") as server, pytest.raises(SourceFailed, match=r"protocol\.file\.allow"):
+        fetched(GitSource(server.url.replace("//", "//me:pw@") + "/pytorch", absolute), tmp_path / "remote")
+
+
+def test_git_relative_url(upstream, tmp_path):
+    source = f"{{kind: git, url: ./pytorch, commit: '{upstream.commit}'}}"
+    (tmp_path / "a.yaml").write_text(f"format: 1\nextends: jetson-agx\nsource: {source}\n")
+    recipe = load_recipe(tmp_path / "a.yaml")
+    assert recipe.resolved["source"]["url"] == str(tmp_path / "pytorch")
+    assert fetched(recipe.source, tmp_path / "src") == ["pinned"] * 3
+
+
+def test_each_failure_of_git_is_named_for_what_it_is(upstream, tmp_path):
+    def advice(url, commit=upstream.commit):
+        with pytest.raises(SourceFailed) as caught:
+            fetched(GitSource(url, commit), tmp_path / "src")
+        return str(caught.value).splitlines()[-1]
+
+    assert "no repository at that address" in advice(str(tmp_path / "absent"))
+    assert "does not have that commit" in advice(upstream.url, "1" * 40)
+    with serve_git(tmp_path, "me:pw") as server:
+        assert "wants a login" in advice(f"{server.url}/pytorch")
+    assert "Check the network" in advice(f"{server.url}/pytorch")
+
+
+def test_checkout_of_other_user(tmp_path, monkeypatch):
+    checkout = tmp_path / "theirs"
+    commit(checkout, **{".gitignore": "*.so\n", "old.so": ""})
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    assert list(list_checkout(checkout, {}, tmp_path / "cache", tmp_path)) == [".gitignore"]
+    assert git_source.commit_date(checkout)
+    (checkout / ".git/index").write_text("damaged")
+    with pytest.raises(SourceFailed, match="git cannot say which files"):
+        list_checkout(checkout, {}, tmp_path / "cache", tmp_path)
 
 
 def test_a_private_fork_moves_on_in_one_work_folder_and_its_password_is_nowhere(project, tmp_path):
@@ -199,6 +263,20 @@ def test_archives_keep_links_and_modes_and_lose_their_top_folder(tmp_path):
     assert (archive.unpack(tmp_path / "z", tmp_path / "zip")[0] / "file").read_text() == "text"
 
 
+@pytest.mark.parametrize("target", ["d/file", "../..", "/etc/passwd"])
+def test_zip_source_links(tmp_path, target):
+    link = zipfile.ZipInfo("top/link")
+    link.external_attr = (stat.S_IFLNK | 0o777) << 16
+    with zipfile.ZipFile(tmp_path / "z", "w") as zipped:
+        zipped.writestr(link, target)
+        zipped.writestr("top/d/file", "text")
+    if target == "d/file":
+        assert (archive.unpack(tmp_path / "z", tmp_path / "zip")[0] / "link").read_text() == "text"
+    else:
+        with pytest.raises(SourceFailed, match="outside the destination"):
+            archive.unpack(tmp_path / "z", tmp_path / "zip")
+
+
 @pytest.mark.parametrize("members", [[("../out", "")], [("up", ".."), ("up/out", "")]])
 def test_a_member_cannot_leave_its_folder(tmp_path, members):
     packed = tar_of(tmp_path / "a", *[(name, link) for name, link in members])
@@ -245,17 +323,3 @@ def test_a_debian_source_package(project):
         project.run(until="fetch")
     assert (project.work / "src/first.c").is_file()
     assert reasons(project.run(until="fetch"))["fetch"] == "done already"
-
-
-def test_a_submodules_pin_is_read_without_the_files(upstream, tmp_path, git_config):
-    git_config.write_text(
-        git_config.read_text() + "[uploadpack]\nallowFilter = true\nallowAnySHA1InWant = true\n"
-    )
-    pin = git_source.Clone(upstream, tmp_path / "pin", print).submodule("kineto")
-    assert pin == GitSource(
-        (tmp_path / "kineto").as_uri(), git(tmp_path / "kineto", "rev-parse", "HEAD~"), ""
-    )
-    listed = git(tmp_path / "pin", "rev-list", "--objects", "--missing=print", upstream.commit)
-    version = tuple(map(int, git(tmp_path, "--version").split()[2].split(".")[:2]))
-    assert ("?" in listed) == (version >= git_source.FILTER_FROM)
-    assert git_source.Clone(upstream, tmp_path / "pin", print).submodule("state") is None

@@ -1,0 +1,1 @@
+"""Lists what the tool has left on this machine, and removes it."""
