@@ -7,9 +7,9 @@ from pathlib import Path
 import yaml
 
 from buildkit.errors import BadInput
-from buildkit.recipe import Cell, Recipe, load_cells, load_recipe, recipe_names
+from buildkit.recipe import Cell, recipe_names
 from buildkit.recipe.secrets import hide_setting as hide_setting
-from buildkit.record.replay import is_record, load_record
+from buildkit.record.replay import load_named
 from buildkit.system.files import user_path
 
 HELP = {
@@ -30,33 +30,21 @@ def help_for(*shared: str, **own: str) -> dict[str, str]:
     return {**{name: HELP[name] for name in shared}, **own}
 
 
-def recipe_from(name: str | None, settings: list[str] | None, source: str | None = None) -> Recipe:
-    """Load the recipe or the record that the flags name. Of a matrix, that is the first cell."""
-    load = load_record if is_record(_named(name)) else load_recipe
-    return load(_named(name), settings or (), source=path_from(source, "--source"))
-
-
 def cells_from(name: str | None, settings: list[str] | None, source: str | None = None) -> list[Cell]:
     """Load the builds that the flags name. Without a matrix that is one cell, with no name."""
-    if is_record(_named(name)):
-        return [Cell("", (), recipe_from(name, settings, source))]
-    return load_cells(_named(name), settings or (), source=path_from(source, "--source"))
-
-
-def _named(name: str | None) -> str:
     if not name:
         raise BadInput(f"Name a recipe with --recipe: {', '.join(recipe_names())}, or a file.")
-    return name
+    return load_named(name, settings or (), path_from(source, "--source"))
 
 
 def naming_words(name: str, settings: list[str] | None, source: str | None) -> list[str]:
-    """What follows --recipe in a command for the same build."""
+    """Return what follows --recipe in a command for the same build."""
     changes = [word for setting in settings or () for word in ("--set", hide_setting(setting))]
     return [name, *changes, *(["--source", source] if source else [])]
 
 
 def path_from(text: str | None, flag: str) -> Path | None:
-    """An empty value is what an unset variable gives in a script, and must not mean the default."""
+    """Read a flag's path. An empty one, as an unset variable gives, must not mean the default."""
     if text is not None and not text.strip():
         raise BadInput(f"{flag} is empty. Give it a path, or leave the flag out.")
     return user_path(text) if text else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from buildkit.cli.options import as_yaml, help_for, recipe_from
+from buildkit.cli.options import as_yaml, cells_from, help_for
 from buildkit.cli.output import command, format_table
 from buildkit.recipe import load_recipe, recipe_names
 from buildkit.system.redaction import HIDDEN
@@ -19,7 +19,9 @@ def recipes(recipe: str | None = None, set: list[str] | None = None, json: bool 
     """
     with command(json) as console:
         if recipe is not None or set:
-            resolved = console.document["recipe"] = recipe_from(recipe, set).resolved
+            first = cells_from(recipe, set)[0]
+            shown = load_recipe(str(recipe), set or ()) if first.name else first.recipe  # With its matrix.
+            resolved = console.document["recipe"] = shown.resolved
             text = as_yaml(resolved)
             gap = f"# Each {HIDDEN} stands for a secret. Put it back before you use this as a recipe.\n"
             console.say(gap + text if HIDDEN in text else text)

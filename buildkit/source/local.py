@@ -16,7 +16,7 @@ from buildkit.system import marks
 from buildkit.workdir.workspace import is_work_folder
 
 #: What a build puts in --out.
-OUTPUTS = (".whl", ".build.json", ".cdx.json", ".partial")
+OUTPUTS = (".whl", ".build.json", ".cdx.json", ".partial", ".buildkit.lock")
 
 
 def check_checkout(checkout: Path, folders: Folders, pytorch: bool = True) -> None:
@@ -37,6 +37,7 @@ def list_checkout(checkout: Path, known: Listing, cache: Path, out: Path) -> Lis
     """
     top = os.path.realpath(checkout)
     listing: Listing = {}
+    kept = tuple(f"{out / name}/" for name in ("replaced", "again"))
     streams = []  # After `build > log`, the log may lie in the checkout.
     for stream in (1, 2):
         with suppress(OSError):
@@ -44,7 +45,7 @@ def list_checkout(checkout: Path, known: Listing, cache: Path, out: Path) -> Lis
 
     def is_ours(path: str) -> bool:
         status = os.lstat(path)
-        output = path.endswith(OUTPUTS) and Path(path).parent == out
+        output = path.endswith(OUTPUTS) and (Path(path).parent == out or path.startswith(kept))
         return (
             output or path.endswith(marks.MARK) or any(os.path.samestat(status, stream) for stream in streams)
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Iterator
@@ -22,7 +22,7 @@ from buildkit.recipe.model import ArchiveSource, DebianSource, GitSource, LocalS
 from buildkit.source.archive import unpack
 from buildkit.source.debian import download_debian, unpack_debian
 from buildkit.source.git import Clone, commit_date
-from buildkit.source.listing import Listing, Pristine, as_listing, content_digest, scan
+from buildkit.source.listing import Pristine, content_digest, read_listing, scan
 from buildkit.source.local import list_checkout
 from buildkit.source.tree import LEFT_OUT
 from buildkit.system import marks
@@ -75,7 +75,7 @@ class Sources:
         elif isinstance(source, GitSource):
             with self._clone(self.resolve(source)) as clone:
                 origin, kept = clone.check_out(), clone.folder.with_suffix(".json")
-                files = scan(clone.folder, _read_listing(kept), (*LEFT_OUT, marks.MARK))
+                files = scan(clone.folder, read_listing(kept), (*LEFT_OUT, marks.MARK))
                 write_text(kept, json.dumps(files))
                 yield Pristine(clone.folder, files, origin)
         else:
@@ -124,13 +124,7 @@ class Sources:
         if not path.is_dir():
             raise BadInput(f"The source {path} is no folder. Name a checkout.")
         kept = self.folders.root / f"checkout-{digest(str(path))}.json"
-        files = list_checkout(path, _read_listing(kept), self.folders.cache.root, self.out)
+        files = list_checkout(path, read_listing(kept), self.folders.cache.root, self.out)
         write_text(kept, json.dumps(files))
         date = commit_date(path) if (path / ".git").exists() else None
         return Pristine(path, files, Origin(f"path:{path}", content_digest(files), date))
-
-
-def _read_listing(path: Path) -> Listing:
-    with suppress(OSError, ValueError, TypeError, AttributeError):
-        return as_listing(json.loads(path.read_bytes()))
-    return {}

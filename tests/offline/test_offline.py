@@ -16,10 +16,16 @@ from fake_index import index_files, only_from, wheel
 from fake_server import serve
 from mini import SUPPORT, causes, read_record, reasons
 from offline import carry_over, depend_on
+from packaging.requirements import Requirement
 
-from buildkit.errors import SourceFailed
+from buildkit.errors import NotReady, SourceFailed
+from buildkit.host.machine import Machine
+from buildkit.machine.folders import Folders
+from buildkit.machine.network import OFFLINE
 from buildkit.recipe import load_recipe
 from buildkit.source.dependencies import added_by, declared_by
+from buildkit.source.packages import open_packages
+from buildkit.system.download import local_path
 
 VERSION = "{}.{}".format(*sys.version_info)
 PIP = wheel("pip", "21.3.1", python=">=3.6")
@@ -62,6 +68,25 @@ def test_the_printed_commands_build_on_a_machine_with_no_network(project):
     record = json.loads(Path(result["record"]).read_text())
     assert {"builder==1.0", "helper==1.0", "linked==1.0"} <= set(record["requirements"])
     assert "seeing==1.0" in record["extras"][0]["requirements"]
+
+
+def test_offline_url_requirement(project):
+    """The index has a newer release, and another file of the URL's own name."""
+    name, linked, _ = wheel("linked", "1.0", "helper")
+    with serve(
+        {**index_files(*PACKAGES, wheel("linked", "1.0"), wheel("linked", "2.0")), f"/own/{name}": linked}
+    ) as server:
+        wanted = f"linked[a] @ {server.url}/own/{name} ; python_version > '3'"
+        project.recipe["matrix"] = {"build.requirements": [["linked==1.0"], ["linked"], [wanted]]}
+        fetch(project, server, "--python-version", VERSION)
+    folders = Folders(project.work)
+    folders.cache.wheels = project.root / "cache/wheels"
+    packages = open_packages(OFFLINE, load_recipe("linux-x86-cuda11"), folders, Machine(), VERSION)
+    found = Requirement(packages.locate(wanted))
+    assert (local_path(found.url).read_bytes(), found.extras) == (linked, {"a"})
+    assert "helper-1.0-py3-none-any.whl" in saved(project)
+    with pytest.raises(NotReady, match="--offline forbids"):
+        packages.locate(wanted.replace("/own/", "/other/"))
 
 
 def test_each_missing_thing_is_named_before_the_compile_with_the_command_that_fetches_it(project):
