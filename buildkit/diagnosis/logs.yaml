@@ -15,7 +15,6 @@
 #   when         facts that must all hold
 #   unless       facts, and causes proven by rules above, of which none may hold
 #   until        a fact that cancels the phrases before it: the log goes on to a run that worked
-#   last_resort  only if no rule above found anything, and never on a single line of a running command
 #   evidence     a sentence to show in place of the line
 
 facts:
@@ -720,11 +719,6 @@ rules:
       - was not enabled for build
       - Didn't find engine for operation quantized
 
-  - candidates: [feature-not-built]
-    last_resort: true
-    phrases: [Torch was not compiled with, PyTorch was compiled without, PyTorch is not compiled with]
-    check: see whether you need it. This is only a warning, and PyTorch went on by a slower way.
-
   - cause: triton-unusable
     phrases:
       - Cannot find a working triton installation
@@ -942,14 +936,12 @@ rules:
     phrases: *no-cuda-activity
     check: *verify
 
-  # Signs that are too weak to stand beside anything above
-
+# Rules that count only if none above found anything, and never on a single line of a running command.
+last_resorts:
   - cause: companion-not-loaded
-    last_resort: true
     phrases: ['GPU kernel tracing stays off:']
 
   - candidates: [compiler-crash, compiler-oom, disk-full]
-    last_resort: true
     phrases:
       - died due to signal
       - died with status 0xC0000
@@ -964,101 +956,86 @@ rules:
 
   - cause: wheel-for-another-cpu
     when: [x86_64]
-    last_resort: true
     phrases: &illegal [Illegal instruction, 'Signals.SIGILL: 4', 'exit code -1073741795', '0xc000001d']
 
   - candidates: [openblas-wrong-cpu, wheel-for-another-cpu]
-    last_resort: true
     phrases: *illegal
     check: run `python3 -c "import numpy"`. If that dies too, on a Jetson or another Arm board, it is NumPy.
 
   - candidates: [no-cuda-device, profiling-permission, cupti-multiple-subscribers, library-shadowing]
-    last_resort: true
     phrases: [CUPTI initialization failed, failed with error CUPTI_ERROR_]
     check: *verify
 
   - candidates: [no-gpu-work, records-out-of-range]
-    last_resort: true
     phrases: [*empty, *unmatched, No Valid Trace Events]
     check: *verify
 
   - candidates: [kernel-times-invalid]
-    last_resort: true
     phrases: [') < runtime timestamp (', '"ts": 0, "dur": 0', '"ts": 0.000 * "dur": 0.000']
     check: explain the trace.
 
   - candidates: [records-out-of-range]
-    last_resort: true
     phrases: *dropped
     check: explain the trace. A schedule's warm-up drops some records too, and that does no harm.
 
   - candidates: [library-shadowing]
-    last_resort: true
     phrases: ['/torch/lib/lib%.so%: undefined symbol: _Z']
     check: run `ldd` on the library that the line names, and look for a libc10 or libtorch from elsewhere.
 
   - cause: library-mismatch
-    last_resort: true
     unless: [compiling]
     phrases: ['.so%: undefined symbol', "' not found (required by", 'not defined in file * with link time reference', 'Symbol not found: _']
 
+  - candidates: [feature-not-built]
+    phrases: [Torch was not compiled with, PyTorch was compiled without, PyTorch is not compiled with]
+    check: see whether you need it. This is only a warning, and PyTorch went on by a slower way.
+
   - candidates: [numpy2-incompatible]
-    last_resort: true
     phrases: ['RuntimeError: Numpy is not available', 'FAILED: * tensor_numpy.cpp.o']
     check: run `python -m pip show numpy torch`.
 
   - candidates: [windows-path-too-long]
-    last_resort: true
     phrases: [(see CMAKE_OBJECT_PATH_MAX), The command line is too long, The input line is too long]
     check: see whether the build failed; CMake's warning alone is harmless.
 
   - candidates: [nvcc-libstdcxx-incompatible]
-    last_resort: true
     phrases: ['/include/c++/{gcc}/%({row}): error', '/include/c++/{gcc}/bits/%({row}): error']
     check: compare the compiler with the toolkit, with `torch-buildkit doctor`.
 
   - candidates: [compiler-oom]
-    last_resort: true
     phrases: ['{pid} Killed', '] Error 137', 'exit code: 137', 'exit status 137', 'OOMKilled: true', 'Signals.SIGKILL: 9']
     check: *memory
 
   - candidates: [disk-full]
-    last_resort: true
     phrases: ['fatal : Could not write file', 'fatal : Could not open output file', 'LNK1201: error writing to program database']
     check: see whether the folder of the file that the line names is full, or not writable.
 
   - candidates: [compiler-oom, disk-full]
-    last_resort: true
     unless: [error-given]
     phrases: ['FAILED: *.cu.o$', 'FAILED: *.cpp.o$', 'FAILED: *.cu.obj$']
     check: *resources
 
   - candidates: [python-package-missing]
-    last_resort: true
     phrases: [Failed to get generated_]
     check: see which Python the log names. PyTorch's code generator runs in it, and its error is above this line.
 
   - candidates: [viewer-too-old, trace-invalid-json]
     when: [failed]
-    last_resort: true
     phrases: [torch_tb_profiler/, torch_tb_profiler\]
     check: give `explain` the trace.
 
   - candidates: [profiler-failed]
     when: [failed]
-    last_resort: true
     phrases: [torch/profiler/, torch\profiler\, 'torch/autograd/profiler%.py* in _%__', in export_chrome_trace, csrc/profiler, csrc/autograd/profiler, classes.profiler]
     check: run it once without the profiler.
 
   - candidates: [static-cupti-breaks-exceptions, uncaught-exception]
-    last_resort: true
     phrases: [terminate called after throwing an instance of]
     check: >-
       run python -c "import torch; torch.ones(2) @ torch.ones(3)". A RuntimeError means that exceptions work;
       an abort means that the build broke them.
 
   - cause: built-without-cupti
-    last_resort: true
     unless: [other-gpu, cupti-found]
     phrases: *no-cupti-flag
 
@@ -1067,7 +1044,6 @@ rules:
   - cause: cpu-only-build
     when: [cpu-build]
     unless: [other-gpu, no-question]
-    last_resort: true
     phrases: &described
       - 'PyTorch version:'
       - 'PyTorch built with:'
@@ -1084,145 +1060,122 @@ rules:
   - cause: torch-too-old
     when: [before-profiler]
     unless: [other-gpu, no-question]
-    last_resort: true
     phrases: *described
 
   - cause: kineto-not-built
     when: [windows, before-1.9]
     unless: [no-question]
-    last_resort: true
     phrases: *described
 
   - cause: kineto-not-built
     when: [cuda-build, compiler-flags]
     unless: [kineto-flag, other-gpu, failed]
-    last_resort: true
     phrases: ['Build settings:']
 
   - cause: built-without-cupti
     when: [windows, before-2.7]
     unless: [has-cupti, cuda-calls, kernel-rows, other-gpu, no-question]
-    last_resort: true
     phrases: *described
 
   - cause: cpu-only-build
     when: [macos]
     unless: [no-question]
-    last_resort: true
     phrases: *profiling
 
   - candidates: [cpu-only-build]
     when: [linux, aarch64, before-2.11]
     unless: [no-question]
-    last_resort: true
     phrases: *profiling
     check: run `torch-buildkit verify`. Before 2.11, the wheel that pip finds for Arm has no CUDA.
 
   - cause: torch-not-installed
     unless: [no-question]
-    last_resort: true
     phrases: ['PyTorch version: N/A']
 
   - cause: no-cuda-device
     unless: [other-gpu, failed]
-    last_resort: true
     phrases: ['Is CUDA available: False']
 
   - cause: cuda-activity-not-requested
     unless: [cuda-requested, gpu-columns, failed]
-    last_resort: true
     phrases: ['activities=[%ProfilerActivity.CPU]']
 
   - cause: no-gpu-work
     when: [cuda-calls]
     unless: [launches, operators, kernel-rows]
-    last_resort: true
     phrases: &table [CPU time avg, Self CPU time total, 'Name Self CPU', Calls CPU total CUDA total]
 
   - candidates: [no-gpu-work]
     when: [cuda-calls]
     unless: [launches, kernel-rows, gpu-columns]
-    last_resort: true
     phrases: *table
     check: look for cudaLaunchKernel in the whole table. CUPTI runs, and these rows show no launch.
 
   - candidates: [records-out-of-range, profiling-permission, cupti-unsupported-device]
     when: [cuda-calls, no-gpu-time]
-    last_resort: true
     phrases: *table
     check: &kineto-log profile again with KINETO_LOG_LEVEL=0, and explain that output. CUPTI runs, but no kernel has a time.
 
   - candidates: [cuda-activity-not-requested, records-out-of-range, profiling-permission, cupti-unsupported-device]
     when: [cuda-calls]
     unless: [gpu-columns]
-    last_resort: true
     phrases: *table
     check: *kineto-log
 
   - candidates: &no-kernels [cuda-activity-not-requested, built-without-cupti, no-gpu-work, profiling-permission]
     unless: [gpu-columns]
-    last_resort: true
     phrases: *table
     check: &activities see whether `activities` includes ProfilerActivity.CUDA. If it does, run `torch-buildkit verify`.
 
   - candidates: *no-kernels
     when: [no-gpu-time]
-    last_resort: true
     phrases: *table
     check: *activities
 
   - candidates: [legacy-profiler, built-without-cupti]
     unless: [cuda-calls, kernel-rows]
-    last_resort: true
     phrases: *table
     check: run `torch-buildkit verify`. The table has CUDA times, but no kernel among its rows.
 
   - candidates: [built-without-cupti, kineto-not-built]
     when: [jetson]
     unless: [no-question]
-    last_resort: true
     phrases: *described
     check: run `torch-buildkit verify` on the board. NVIDIA's wheels for JetPack 4 and 5 cannot trace kernels.
 
   - candidates: [graph-not-traced]
     when: [graphs, profiling]
     unless: &no-complaint [no-question, kernel-rows]
-    last_resort: true
     phrases: &complaint [no GPU, no CUDA, no kernel, not show, "n't show", not see, "n't see", not record, "n't record",
       not captur, "n't captur", only show, shows only, only CPU, only the CPU, missing, empty, GPU Summary, Kernel view]
     check: profile the same work without graphs.
 
-  - {candidates: *no-counters, when: [counters], unless: *no-complaint, last_resort: true, phrases: *complaint, check: *empty-profile}
+  - {candidates: *no-counters, when: [counters], unless: *no-complaint, phrases: *complaint, check: *empty-profile}
 
   - candidates: [cpu-only-build, cuda-activity-not-requested, no-gpu-work]
     when: [windows, since-2.7, profiling]
     unless: [no-question, kernel-rows, wheel-traces]
-    last_resort: true
     phrases: *complaint
     check: run `torch-buildkit verify`. On Windows, the wheels that pip finds by itself have no CUDA.
 
   - candidates: [viewer-too-old, no-trace-written]
     unless: *no-complaint
-    last_resort: true
     phrases: [No dashboard,  No profile data was found, No data was found]
     check: give `explain` the TensorBoard log folder.
 
   - candidates: [cuda-activity-not-requested, built-without-cupti, viewer-too-old, no-gpu-work, profiling-permission]
     when: [viewer]
     unless: *no-complaint
-    last_resort: true
     phrases: *complaint
     check: &the-trace give `explain` the trace or the TensorBoard log folder, and run `torch-buildkit verify`.
 
   - candidates: [cuda-activity-not-requested, built-without-cupti, records-out-of-range, no-gpu-work, profiling-permission]
     when: [profiling]
     unless: *no-complaint
-    last_resort: true
     phrases: *complaint
     check: *the-trace
 
   - candidates: [stale-cmake-cache]
-    last_resort: true
     unless: [configure-ran]
     phrases: [Finished running cmake]
     check: configure was skipped, so this log says nothing of CUPTI. Explain build/CMakeCache.txt instead.

@@ -46,6 +46,7 @@ class Rulebook:
         self.facts: Mapping[str, Sequence[str]] = data["facts"]
         self.versions: Mapping[str, Mapping[str, str]] = data["versions"]
         self.rules = [Rule(**rule) for rule in data["rules"]]
+        self.rules += [Rule(**rule, last_resort=True) for rule in data["last_resorts"]]
         self.healthy: Sequence[Mapping[str, Any]] = data["healthy"]
         groups = (*self.facts.values(), *(rule.phrases for rule in self.rules))
         latest = {

@@ -59,66 +59,57 @@ rules:
     candidates: [legacy-profiler, built-without-cupti, torch-too-old]
     check: &verify run `torch-buildkit verify` with the Python that made the trace.
 
+last_resorts:
   - when: [launches]
     unless: [kernels, counters, synchronized]
-    last_resort: true
     evidence: The trace has {launches} launches, so CUPTI runs, but no kernels and no wait for the GPU at its end.
     cause: cuda-activity-not-requested
 
   - when: [launches]
     unless: *sound
-    last_resort: true
     evidence: The trace has {launches} launches, so CUPTI runs, but none has a kernel.
     candidates: [records-out-of-range, profiling-permission, cupti-unsupported-device, cuda-activity-not-requested]
     check: profile again with KINETO_LOG_LEVEL=0, and give that output to `torch-buildkit explain`.
 
   - unless: [kernels, counters, operators, gpu-work]
-    last_resort: true
     evidence: "The profiler's window is empty: the trace has no operator and no launch."
     cause: no-gpu-work
 
   - when: [cuda-calls]
     unless: *sound
-    last_resort: true
     evidence: The trace has CUDA calls, so CUPTI runs, but no kernel was launched while it recorded.
     cause: no-gpu-work
 
   - when: [windows, before-2.7]
     unless: [kernels, counters, has-cupti]
-    last_resort: true
     evidence: The trace has no kernels, and is from a PyTorch for Windows older than 2.7, which cannot record any.
     cause: built-without-cupti
 
   - phrases: ['"pid": "CPU functions"']
     unless: *sound
-    last_resort: true
     evidence: The trace comes from the legacy profiler ("CPU functions"), which records no kernels.
     candidates: [legacy-profiler, kineto-not-built, torch-too-old]
     check: *verify
 
   - when: [gpu-work]
     unless: [kernels, counters, has-cupti]
-    last_resort: true
     evidence: The trace shows work on a GPU, but no kernel events and no CUDA calls.
     candidates: [built-without-cupti, cuda-activity-not-requested]
     check: *verify
 
   - when: [has-cupti]
     unless: *sound
-    last_resort: true
     evidence: The trace is from a build with CUPTI, but has no kernel events and no CUDA calls.
     candidates: [no-gpu-work, cuda-activity-not-requested, no-cuda-device, profiling-permission, cupti-multiple-subscribers]
     check: *verify
 
   - when: [windows]
     unless: *sound
-    last_resort: true
     evidence: The trace has no kernel events, so TensorBoard shows no GPU Kernel view. On Windows, that needs PyTorch 2.7.
     candidates: [built-without-cupti, cuda-activity-not-requested]
     check: *verify
 
   - unless: *sound
-    last_resort: true
     evidence: The trace has no kernel events and no CUDA calls, so TensorBoard shows no GPU Kernel view.
     candidates: [built-without-cupti, cuda-activity-not-requested, no-cuda-device, cpu-only-build]
     check: *verify

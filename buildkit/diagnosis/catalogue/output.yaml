@@ -60,7 +60,7 @@ build:
         git config --global core.longpaths true
 
   clock-skew:
-    summary: Source files are dated in the future, so ninja never sees its work as done.
+    summary: Source files are dated in the future.
     fix: |
       Set the clock, then run this in the source:
         find . -type f -newermt now -exec touch {} +
@@ -72,7 +72,7 @@ build:
         git submodule sync --recursive && git submodule update --init --recursive --force
 
   missing-program:
-    summary: A program that the build needs is not installed, or not on PATH.
+    summary: A program that the build needs is not on PATH.
     fix: |
       On Debian and Ubuntu, this installs the usual ones:
         sudo apt install build-essential cmake ninja-build git
@@ -209,13 +209,13 @@ build:
     routes: [build]
 
   unsupported-python:
-    summary: This Python is outside the range that this PyTorch or recipe supports.
+    summary: This PyTorch or recipe does not support this Python.
     fix:
       - PyTorch {building} needs Python {python_range}.
       - Use another Python, or another PyTorch.
 
   unsupported-gpu-arch:
-    summary: The toolkit or this PyTorch does not know one of the GPU architectures.
+    summary: The toolkit or PyTorch does not know a GPU architecture.
     fix:
       - This PyTorch's {builder} has a fixed list of architectures, which lacks {refused}. Newer releases have longer lists.
       - |
@@ -231,7 +231,7 @@ build:
           nvcc --list-gpu-arch
 
   nccl-on-jetson:
-    summary: NCCL does not build for a Jetson's GPU, and a single GPU does not need it.
+    summary: NCCL does not build for a Jetson's GPU.
     fix:
       - |
         Turn it off, as the Jetson recipes do:
@@ -264,7 +264,7 @@ build:
         {python} -m pip install "setuptools<70"
 
   nvtoolsext-missing:
-    summary: This PyTorch needs the old NVTX library, which the newest toolkits lack.
+    summary: The old NVTX library is missing.
     fix:
       - Install the toolkit's NVTX package, or use PyTorch 2.5 or later, which needs only headers.
       - |
@@ -326,9 +326,9 @@ configure:
     routes: [build]
 
   stale-cmake-cache:
-    summary: CMake's cache holds an earlier run's answers; after one miss it never looks for CUPTI again.
+    summary: CMake's cache holds an earlier run's answers.
     fix: |
-      Delete it, then configure again:
+      After one miss, CMake never looks for a library again. Delete the cache, then configure again:
         rm build/CMakeCache.txt
 
 import:
@@ -356,21 +356,21 @@ import:
     routes: [official-wheel, build]
 
   python-package-missing:
-    summary: A Python package that PyTorch or its build needs is not installed.
+    summary: A Python package is missing.
     fix: |
       Install it for the very Python that failed:
         {python} -m pip install {pip_package|-r requirements.txt}
 
   pip-out-of-memory:
-    summary: pip was killed, because it holds the whole wheel in memory to cache it.
+    summary: pip ran out of memory while caching a wheel.
     fix: [Run the same pip command again with --no-cache-dir., 'If that is not enough, add memory or swap.']
 
   imported-from-source-folder:
-    summary: Python found the `torch` folder of a source checkout, and not the installed package.
+    summary: Python imported a source checkout, not the installed package.
     fix: Change to a folder that holds no `torch` folder, and import it again.
 
   library-shadowing:
-    summary: Another copy of a library, or a stub, loads ahead of the one that PyTorch needs.
+    summary: Another copy of a library loads ahead of PyTorch's.
     fix: |
       Try without the loader's variables, then take the CUDA and stubs folders out of them:
         env -u LD_LIBRARY_PATH -u LD_PRELOAD torch-buildkit verify
@@ -406,7 +406,7 @@ import:
           dumpbin /dependents "{dll_path}"
 
   paging-file-too-small:
-    summary: Windows cannot reserve memory for PyTorch's DLLs, which each process loads again.
+    summary: Windows cannot reserve memory for PyTorch's DLLs.
     fix: |
       Use fewer DataLoader workers, or enlarge the paging file under Advanced > Virtual memory in:
         SystemPropertiesPerformance.exe
@@ -416,7 +416,7 @@ import:
     fix: *dll
 
   cuda-library-not-found:
-    summary: The loader cannot find one of NVIDIA's libraries, in the version that this PyTorch was built with.
+    summary: The loader cannot find this version of an NVIDIA library.
     fix:
       - &not-in-toolkit |
         {library} is part of {product}, which does not come with the toolkit. Install {product} from NVIDIA.
@@ -435,7 +435,7 @@ import:
       - *find-library
 
   library-not-found:
-    summary: The loader cannot find a library that the program needs.
+    summary: The loader cannot find a library.
     fix:
       - Install the package that holds {library|it}, in the version that the name gives.
       - |
@@ -444,7 +444,7 @@ import:
       - *find-library
 
   glibc-too-old:
-    summary: This binary was built on a newer system, and needs a newer glibc than this one has.
+    summary: This binary needs a newer glibc.
     fix: |
       glibc cannot be upgraded alone. Use a newer system or container, an older wheel, or one built on this system.
       This shows the version here:
@@ -452,7 +452,7 @@ import:
     routes: [build]
 
   libstdcxx-too-old:
-    summary: The C++ runtime that was loaded is older than the one that this binary was built with.
+    summary: This binary needs a newer C++ runtime.
     fix: |
       If the libstdc++ that the line names is conda's, update it; if it is the system's, import torch first in a
       conda environment that has a newer one, or use a wheel built on this system:
@@ -466,7 +466,7 @@ import:
       For a PyTorch that this tool builds, name torchvision and torchaudio under `extras` in the recipe.
 
   library-mismatch:
-    summary: A library that was loaded lacks a symbol or a symbol version that another one needs.
+    summary: A library lacks a symbol that another one needs.
     fix:
       - The symbol is from {owner}. The copy that loads lacks it, or none is linked.
       - |
@@ -480,7 +480,7 @@ import:
           ldd -r {library_path}
 
   distributed-not-built:
-    summary: This PyTorch is built without torch.distributed, as most of NVIDIA's wheels for Jetson are.
+    summary: This PyTorch is built without torch.distributed.
     fix: Test torch.distributed.is_available() before the call, or use a PyTorch that has it.
     routes: [official-wheel, build]
 
@@ -509,7 +509,7 @@ import:
     windows: [*eager, Triton has no official build for Windows. Use WSL or the community's triton-windows.]
 
   mkl-too-new:
-    summary: MKL 2024.1 and later lack a function that conda's older builds of PyTorch call.
+    summary: MKL 2024.1 and later are too new for this PyTorch.
     fix: |
       Go back to the last version that has it:
         conda install "mkl<2024.1"
@@ -519,7 +519,7 @@ import:
     fix: Use a newer PyTorch, or clear the mark with `patchelf --clear-execstack` on the library that the line names.
 
   static-tls-exhausted:
-    summary: A library was loaded too late to get its thread-local storage, which is common on aarch64.
+    summary: A library loaded too late to get thread-local storage.
     fix:
       - Import torch before other packages, or preload the library.
       - |
@@ -555,7 +555,7 @@ import:
 
 profile:
   torch-too-old:
-    summary: Kernel traces need torch.profiler, which came with PyTorch 1.8.1; even use_cuda came only with 0.4.
+    summary: Kernel traces need torch.profiler, which came with PyTorch 1.8.1.
     unless: [since-profiler, new-profiler]
     routes: [official-wheel, build, nsight]
 
@@ -566,7 +566,7 @@ profile:
     routes: [official-wheel, build]
 
   kineto-not-built:
-    summary: This PyTorch is built without Kineto, the library that records kernels (by hand, USE_KINETO=1).
+    summary: This PyTorch is built without Kineto, which records kernels.
     unless: [kineto-flag, has-cupti, wheel-traces, cuda-calls, kernel-rows]
     routes: [retrofit, official-wheel, build, nsight]
 
@@ -577,7 +577,7 @@ profile:
     routes: [retrofit, official-wheel, build, nsight]
 
   driver-mismatch:
-    summary: The driver's kernel module and its libraries are of different versions.
+    summary: The driver's kernel module and libraries differ in version.
     fix: |
       After an update of the driver, reboot. In a container, take /usr/local/cuda/compat out of LD_LIBRARY_PATH, or
       use an image whose CUDA is no newer than the one that `nvidia-smi` shows on the host.
@@ -593,7 +593,7 @@ profile:
     needs: driver
 
   no-cuda-device:
-    summary: The process sees no GPU. That is no fault of the build, and harmless for CPU profiling.
+    summary: The process sees no GPU, which is harmless for CPU profiling.
     unless: [gpu-visible, gpu-work, launches, kernel-rows]
     fix: |
       Check the driver:
@@ -664,7 +664,7 @@ profile:
       CUPTI 12.6 to 13.0 loses times too, which 13.1 mends.
 
   records-dropped:
-    summary: The GPU's buffers filled and records were dropped, so the profile is partial.
+    summary: GPU records were dropped, so the profile is partial.
     fix:
       - '{dropped} records are missing.'
       - |
