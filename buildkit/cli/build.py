@@ -24,8 +24,9 @@ from buildkit.pytorch.outcome import Outcome
 from buildkit.pytorch.preview import preview
 from buildkit.recipe import Cell
 from buildkit.recipe.secrets import hide_setting
+from buildkit.record.report import summary_rows
 from buildkit.system.redaction import HIDDEN
-from buildkit.workdir.workspace import Busy
+from buildkit.workdir.workspace import Busy, Workspace
 
 HELP = help_for(
     *("recipe", "set", "source", "container", "workdir", "out", "jobs", "require_gpu", "verbose", "json"),
@@ -90,25 +91,25 @@ def build(
             [attempt] = attempts
             attempt.build(request)
             if attempt.outcome:
-                show_outcome(console, attempt.outcome)
+                _show_outcome(console, attempt.outcome)
             if attempt.error:
                 console.document.update(_next_step(console, attempt, shell_for))
                 raise attempt.error
 
 
-def show_outcome(console: Console, outcome: Outcome) -> None:
+def _show_outcome(console: Console, outcome: Outcome) -> None:
     row = outcome.verification
     console.document.update(_outcome_data(outcome))
+    rows: list[tuple[str, object]] = []
     if outcome.wheel:
-        for wheel in (outcome.wheel, *outcome.extras):
-            console.say(f"wheel:   {wheel}")
-        console.say(f"record:  {outcome.record}")
-        for sbom in outcome.sboms:
-            console.say(f"sbom:    {sbom}")
-    console.say(f"report:  {outcome.report}")
-    if row:
-        console.say(f"verdict: {row.verdict} ({row.reason})")
-    else:
+        workspace = Workspace(outcome.workdir)
+        workspace.load()
+        rows += summary_rows(workspace, row)
+        rows += [("wheel", wheel) for wheel in (outcome.wheel, *outcome.extras)]
+        rows += [("record", outcome.record), *(("sbom", sbom) for sbom in outcome.sboms)]
+    rows += [("report", outcome.report), *([("verdict", f"{row.verdict} ({row.reason})")] if row else [])]
+    console.say("\n".join(f"{label + ':':<8} {text}" for label, text in rows))
+    if not row:
         console.say(f"Stopped after {outcome.reached}. Without --until, the same command continues.")
     if outcome.proof:
         console.say(

@@ -38,12 +38,32 @@ def render_report(recipe: Recipe, workspace: Workspace, error: BuildkitError | N
         findings=error.findings if error else verification.findings if verification else (),
         wheel=packaged and packaged.wheel,
         stamps=workspace.stamps,
+        rows=summary_rows(workspace, verification),
         units=len(units),
         slowest=sorted(units.items(), key=lambda unit: -unit[1])[:SLOWEST],
         cache=compiled and compiled.cache,
         memory=_memory(workspace.memory_log),
         timeline=_timeline(verification.trace if verification else None),
     )
+
+
+def summary_rows(workspace: Workspace, verification: Result | None) -> list[tuple[str, str]]:
+    """Return what the wheel holds, its CUPTI and the build's time, each with a label."""
+    rows = verification.contents_rows() if verification else []
+    packaged = workspace.result("package", Packaged)
+    if verification and (library := verification.cupti_library):
+        bundled = packaged.bundled if packaged else ()
+        origins = (
+            f"{one.package} {one.version} {one.path}" for one in bundled if one.member.endswith(library)
+        )
+        origin = "".join(f", from {text.strip()}" for text in origins)
+        rows.append(("CUPTI", f"{library} ({verification.provided_by}{origin})"))
+    times = {
+        "images": workspace.image_seconds,
+        **{name: one.seconds for name, one in workspace.stamps.items()},
+    }
+    spent = ", ".join(f"{name} {duration(seconds)}" for name, seconds in times.items() if seconds >= 0.05)
+    return [*rows, ("time", f"{duration(sum(times.values()))} in all runs: {spent}")]
 
 
 def _hidden(value: object) -> object:

@@ -8,18 +8,36 @@ from buildkit.recipe import load_recipe
 from buildkit.record.report import render_report
 from buildkit.system.jsondata import to_data
 from buildkit.verify import Result
+from buildkit.workdir.results import Bundled, Packaged
 from buildkit.workdir.workspace import Stamp, Workspace
 
 TRACE = Path(__file__).parents[1] / "data/traces/kernels-traced.json"
+HELD = {"architectures": ("9.0",), "cxx11_abi": True, "features": {"nccl": True, "mkl": False}}
 MARKUP = "<script>alert(1)</script>"
 
 
 def finished(tmp_path):
     workspace = Workspace(tmp_path)
-    facts = ("12.4", True, "shared", None, "bundled", 10, (), "10 kernels", "2.6.0", "linux", "cuda", None)
-    row = to_data(Result("torch.whl", "traced", *facts, gpu="H100", trace=str(TRACE)))
+    facts = (
+        "12.4",
+        True,
+        "shared",
+        "libcupti.so.12",
+        "bundled",
+        10,
+        (),
+        "10 kernels",
+        "2.6.0",
+        "linux",
+        "cuda",
+        None,
+    )
+    row = to_data(Result("torch.whl", "traced", *facts, gpu="H100", trace=str(TRACE), **HELD))
+    workspace.image_seconds = 600
+    cupti = Bundled("torch/lib/libcupti.so.12", "", "/usr/lib/libcupti.so.12", "libcupti12", "12.4.127")
     workspace.stamps = {
         "compile": Stamp(None, output={"cache": {"hits": 3, "misses": 1}}, seconds=7500, runs=2),
+        "package": Stamp(None, output=to_data(Packaged("torch.whl", "", 0, 0, (), (cupti,)))),
         "verify": Stamp(None, output=row, seconds=9, runs=1),
     }
     for folder in (workspace.build, workspace.logs):
@@ -43,6 +61,9 @@ def test_a_finished_build(tmp_path):
     text = " ".join(re.sub(r"<[^>]*>", " ", page).split())
     for expected in (
         "traced 10 kernels",
+        "GPU code 9.0 C++ ABI cxx11 with nccl without mkl",
+        "CUPTI libcupti.so.12 (bundled, from libcupti12 12.4.127 /usr/lib/libcupti.so.12)",
+        "time 2 h 15 min in all runs: images 10 min, compile 2 h 5 min, verify 9.0 s",
         "compile 2 runs 2 h 5 min",
         "Slowest of 2 units slow.cu.o 9.0 s again.cpp.o 1.0 s",
         "3 hits and 1 misses in the last run: 75%",
