@@ -16,7 +16,6 @@ from buildkit import errors
 from buildkit.cli import COMMANDS, usage
 from buildkit.cli.output import CLOSED_PIPE
 from buildkit.diagnosis.causes import catalogue
-from buildkit.diagnosis.rules import rulebook
 from buildkit.recipe.forms import LISTS, Form, Key
 from buildkit.recipe.model import PROJECT, RECIPE, SOURCE
 
@@ -149,24 +148,11 @@ _GROUPS = {
 def causes() -> str:
     lines = []
     for group, title in _GROUPS.items():
-        entries = {name: cause for name, cause in catalogue().items() if cause.group == group}
-        rows = [[f"`{name}`", cause.summary, _messages(name)] for name, cause in entries.items()]
-        width = 3 if any(row[2] for row in rows) else 2
-        table = [["Cause", "Meaning", "Typical messages"], ["---"] * width, *rows]
-        lines += [f"## {title}", "", *(f"| {' | '.join(row[:width])} |" for row in table), ""]
+        items = [
+            f"- `{name}`: {cause.summary}" for name, cause in catalogue().items() if cause.group == group
+        ]
+        lines += [f"## {title}", "", *items, ""]
     return "\n".join(lines).rstrip()
-
-
-def _messages(cause: str) -> str:
-    """The first phrases that show a cause, with dots for their wildcards."""
-    rules = [
-        rule
-        for rule in rulebook("logs").rules
-        if cause in (rule.cause, *rule.candidates[:1]) and set(rule.when) <= {"failed"}
-    ]
-    phrases = [phrase for rule in rules for phrase in rule.phrases][:2]
-    plain = (re.sub(r"(?:[*%]|\{\w+\})+", "...", phrase.strip("^$: ")) for phrase in phrases)
-    return "; ".join("`{}`".format(phrase.replace("`", "'")) for phrase in plain)
 
 
 # Commands
