@@ -18,26 +18,13 @@ MARKUP = "<script>alert(1)</script>"
 
 def finished(tmp_path):
     workspace = Workspace(tmp_path)
-    facts = (
-        "12.4",
-        True,
-        "shared",
-        "libcupti.so.12",
-        "bundled",
-        10,
-        (),
-        "10 kernels",
-        "2.6.0",
-        "linux",
-        "cuda",
-        None,
-    )
+    facts = ("12.4", True, "shared", "libcupti.so.12", "bundled", 10, (), "10 kernels")
     row = to_data(Result("torch.whl", "traced", *facts, gpu="H100", trace=str(TRACE), **HELD))
     workspace.image_seconds = 600
     cupti = Bundled("torch/lib/libcupti.so.12", "", "/usr/lib/libcupti.so.12", "libcupti12", "12.4.127")
     workspace.stamps = {
         "compile": Stamp(None, output={"cache": {"hits": 3, "misses": 1}}, seconds=7500, runs=2),
-        "package": Stamp(None, output=to_data(Packaged("torch.whl", "", 0, 0, (), (cupti,)))),
+        "package": Stamp(None, output=to_data(Packaged("torch.whl", "", 0, (), (cupti,)))),
         "verify": Stamp(None, output=row, seconds=9, runs=1),
     }
     for folder in (workspace.build, workspace.logs):
