@@ -46,6 +46,29 @@ def traced(work=additions, **options):
     return events(profiler)
 
 
+def under_operators(trace):
+    """Each kernel's operator, with the start of the kernel's name."""
+    operators = {e["args"]["External id"]: e["name"] for e in trace if e.get("cat") == "cpu_op"}
+    return collections.Counter(
+        f"{operators.get(kernel['args'].get('External id'))} > {kernel['name'].partition('<')[0]}"
+        for kernel in kernels(trace)
+    )
+
+
+def graph_and_side_stream():
+    x, graph, stream = torch.ones(1 << 20, device="cuda"), torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    with torch.cuda.graph(graph):
+        (x + x) * x
+
+    def work():
+        graph.replay()
+        with torch.cuda.stream(stream):
+            x + x
+
+    found = kernels(traced(work))
+    return {"kernels": len(found), "streams": len({kernel["args"]["stream"] for kernel in found})}
+
+
 def in_child(_):
     return len(kernels(traced()))
 
@@ -68,10 +91,11 @@ def main():
         [0], num_workers=1, collate_fn=in_child, multiprocessing_context="spawn"
     )
     forked = torch.utils.data.DataLoader(range(10), batch_size=None, num_workers=2)
-    companion = sys.modules.get("torch_cupti_retrofit")
+    with profile(activities=[ProfilerActivity.CUDA]) as alone:
+        additions()
     return {
         "torch": torch.__version__,
-        "companion": bool(companion and companion.active),
+        "companion": "torch_cupti_retrofit.session" in sys.modules,
         "names": collections.Counter(kernel["name"].split("std::")[0] for kernel in first),
         "median_us": statistics.median([kernel["dur"] for kernel in first] or [0]),
         "repeated": [len(kernels(traced())) for _ in range(3)],
@@ -79,7 +103,9 @@ def main():
         "detailed": len(kernels(detailed)),
         "stack": any(os.path.basename(__file__) in event["name"] for event in detailed),
         "memory": any(event["name"] == "[memory]" for event in detailed),
-        "backward": len(kernels(both_ways)),
+        "backward": under_operators(both_ways),
+        "graph": graph_and_side_stream(),
+        "cuda_alone": len(kernels(events(alone))),
         "results": sorted({plain, *results}),
         "spawned_worker": list(loader),
         "beside_forked_workers": len(kernels(traced(lambda: [torch.tensor([n]).cuda() + 1 for n in forked]))),

@@ -74,9 +74,10 @@ def retrofit(
 
 def _install_command(made: library.Companion) -> str:
     """Return pip's command, as the shells of the target's system read it."""
-    options = "-m pip install --force-reinstall"
+    python, options = made.situation.interpreter, "-m pip install --force-reinstall"
     if made.platform.startswith("win"):
         # PowerShell would not run a program whose name is in quotes.
-        python = made.interpreter if made.interpreter and " " not in made.interpreter else "python"
-        return f'{python} {options} "{made.wheel}"'
-    return f"{shlex.quote(made.interpreter or 'python3')} {options} {shlex.quote(made.wheel.as_posix())}"
+        return f'{python if python and " " not in python else "python"} {options} "{made.wheel}"'
+    # A distribution's own Python refuses pip otherwise. The companion replaces none of its files.
+    allow = "PIP_BREAK_SYSTEM_PACKAGES=1 " if made.situation.environment == "system" else ""
+    return f"{allow}{shlex.quote(python or 'python3')} {options} {shlex.quote(made.wheel.as_posix())}"

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any, Dict, List, Tuple
 
 from . import CannotTrace
-from .driver import read_driver
+from .driver import is_in_use, read_driver
 from .locate import load_cupti
 
 #: Kinds of record, as in native/layout.h.
@@ -109,6 +109,11 @@ class Recorder:
             for (kind, number), name in self.call_names.items():
                 if kind == RUNTIME_CALL and not WANTED_CALLS.match(name):
                     self._cupti.cuptiActivityEnableRuntimeApi(number, 0)
+
+    def wait_for_gpus(self) -> None:
+        """A kernel has no record until it ends. PyTorch waits only for the current GPU, and 1.8 for none."""
+        for device in filter(is_in_use, range(len(self.devices))):
+            self._torch.cuda.synchronize(device)
 
     def take(self, *, unfinished: bool) -> Tuple[List[bytes], int]:
         """Return the rows collected since the last call, and the number of records that were dropped."""

@@ -20,13 +20,14 @@ ATTRIBUTES = {
     "sharedMemPerBlockOptin": 97,
     "sharedMemPerMultiprocessor": 81,
 }
+LIBRARY = "nvcuda.dll" if os.name == "nt" else "libcuda.so.1"
 Device = Dict[str, Any]
 
 
 def read_driver() -> Tuple[int, List[Device]]:
     """Return the newest CUDA that the driver runs, as in 12040, and the properties of each visible GPU."""
     try:
-        driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+        driver = ctypes.CDLL(LIBRARY)
     except OSError as error:
         raise CannotTrace(f"NVIDIA's driver does not load ({error}). Install it") from None
 
@@ -49,3 +50,10 @@ def read_driver() -> Tuple[int, List[Device]]:
         )
         devices.append(device)
     return ask(driver.cuDriverGetVersion), devices
+
+
+def is_in_use(device: int) -> bool:
+    """Whether this process has a context on the GPU. Waiting for a GPU that has none would make one."""
+    flags, active = ctypes.c_uint(), ctypes.c_int()
+    ctypes.CDLL(LIBRARY).cuDevicePrimaryCtxGetState(device, ctypes.byref(flags), ctypes.byref(active))
+    return bool(active.value)

@@ -84,7 +84,7 @@ def _events_in_window(
 ) -> Tuple[Dict[int, List[CudaEvent]], List[CudaEvent]]:
     """Use up the session's records. Returns the calls by their thread, and the GPU's work."""
     first, last = session.readings
-    translate, opened = translator(first, last, known_time), first[0][0]
+    translate, opened, closed = translator(first, last, known_time), first[0][0], last[0][0]
     records, session.records = session.records, []
     # A GPU's clock may lag, so work also counts if it was launched after the warm-up.
     launched = min(
@@ -95,7 +95,7 @@ def _events_in_window(
     work: List[CudaEvent] = []
     while records:
         start, end, correlation, what = records.pop()
-        if start >= opened or (what.device is not None and correlation >= launched):
+        if opened <= start <= closed if what.device is None else start >= opened or correlation >= launched:
             event = CudaEvent(translate(start), translate(end), correlation, what)
             (calls[what.lane] if what.device is None else work).append(event)
     for events in (*calls.values(), work):
@@ -161,5 +161,6 @@ def _annotation_spans(work: List[CudaEvent], annotations: Dict[int, Any]) -> Ite
         if each.correlation in annotations:
             groups[annotations[each.correlation], each.what.device, each.what.lane].append(each)
     for (annotation, device, stream), group in groups.items():
-        what = Description(annotation.name(), "gpu_user_annotation", device, stream)
+        details = f'"External id": {annotation.correlation_id()}'
+        what = Description(annotation.name(), "gpu_user_annotation", device, stream, details)
         yield CudaEvent(min(each.start for each in group), max(each.end for each in group), 0, what)

@@ -39,6 +39,8 @@ class Description(NamedTuple):
     lane: int
     #: The members of its `args` in a trace, as JSON.
     details: str = ""
+    #: The bytes of a copy or a memset.
+    size: int = 0
 
 
 #: The start and the end in CUPTI's time, and the number that a call shares with the work that it launched.
@@ -77,16 +79,14 @@ def _describe(repeating: bytes, recorder: Recorder) -> Optional[Description]:
         return None
     details = {"device": place, "context": context, "stream": stream}
     if kind == KERNEL:
-        name, category = recorder.kernel_name(value), "kernel"
         details.update(_launch(shape[:3], shape[3:], detail, shared_memory, recorder.devices[place]))
-    elif kind == MEMSET:
+        return Description(recorder.kernel_name(value), "kernel", place, stream, json.dumps(details)[1:-1])
+    if kind == MEMSET:
         name, category = f"Memset ({MEMORIES.get(detail, 'Unknown')})", "gpu_memset"
     else:
         source, target = (MEMORIES.get(detail >> shift & 255, "Unknown") for shift in (8, 0))
         name, category = f"Memcpy {DIRECTIONS.get(detail >> 16, '')} ({source} -> {target})", "gpu_memcpy"
-    if kind != KERNEL:
-        details["bytes"] = value
-    return Description(name, category, place, stream, json.dumps(details)[1:-1])
+    return Description(name, category, place, stream, json.dumps({**details, "bytes": value})[1:-1], value)
 
 
 def _launch(grid: List[int], block: List[int], registers: int, shared: int, device: Device) -> Dict[str, Any]:

@@ -51,6 +51,7 @@ class Session:
         with self.guarded(INCOMPLETE):
             try:
                 self.readings.append(read_clocks(recorder.now))
+                recorder.wait_for_gpus()
                 recorder.switch(False)
                 batches, dropped = recorder.take(unfinished=True)
             finally:
@@ -69,7 +70,7 @@ class Session:
         except CannotTrace as error:
             self.report(outcome, str(error))
         except Exception as error:
-            self.report(outcome, f"{error!r}. This is a bug in torch-buildkit; please report it")
+            self.report(outcome, f"{error!r}. Unless the GPU failed, this is a bug in torch-buildkit")
 
     def _report_losses(self, dropped: int, unfinished: int, unreadable: int) -> None:
         if dropped:
@@ -77,7 +78,7 @@ class Session:
                 INCOMPLETE, f"{dropped} records were dropped. Profile less, or raise {LIMIT_VARIABLE}"
             )
         if unfinished:
-            step = "Synchronize every GPU before the profile ends"
+            step = "The GPU may have had no memory left for CUPTI; free some"
             self.report(INCOMPLETE, f"{unfinished} records were dropped because they had no time. {step}")
         if unreadable:
             step = "Make the companion with another --cupti"

@@ -88,15 +88,19 @@ def _entries(session: Session, events: List[CudaEvent], base: int) -> Iterator[s
         yield label("process_sort_index", gpu, 0, sort_index=5000000 + gpu)
     for gpu, stream in streams:
         yield label("thread_name", gpu, stream, name=f"stream {stream} ")
-    launches = {event.correlation for event in work}
+    launches = {event.correlation for event in work if event.correlation}
     for event in events:
-        name, category, device, lane, details = event.what
+        name, category, device, lane, details, size = event.what
         start = microseconds(event.start - base)
         place = f'"pid": {pid if device is None else device}, "tid": {lane}, "ts": {start}'
         span = f'"ph": "X", "cat": "{names.get(category, category)}", "name": {quoted(name)}, {place}'
-        link = f'"{link_key}": {event.link}, ' if event.link else ""
-        args = f'{link}{details}, "correlation": {event.correlation}' if details else ""
+        args = details
+        if event.correlation:
+            link = f'"{link_key}": {event.link}, ' if event.link else ""
+            args = f'{link}{details}, "correlation": {event.correlation}'
+        if size:
+            args += f', "memory bandwidth (GB/s)": {size / max(event.end - event.start, 1)}'
         yield f'{{{span}, "dur": {(event.end - event.start) / 1000}, "args": {{{args}}}}},\n'
-        if details and event.correlation in launches:
+        if event.correlation in launches:
             end = '"ph": "s"' if device is None else '"ph": "f", "bp": "e"'
             yield f'{{{end}, "id": {event.correlation}, {place}, "cat": "ac2g", "name": "ac2g"}},\n'

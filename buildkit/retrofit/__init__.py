@@ -6,7 +6,7 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from buildkit.diagnosis import finding
+from buildkit.diagnosis import Situation, finding
 from buildkit.errors import BadInput, Broken, NotReady
 from buildkit.events import SILENT, Reporter
 from buildkit.retrofit.cupti import PIP_PACKAGES, from_path, from_pip
@@ -26,8 +26,8 @@ class Companion:
     platform: str
     #: Where the copies of CUPTI in it come from.
     cupti: tuple[str, ...]
-    #: The target's Python, where it is on this machine.
-    interpreter: str | None = None
+    #: What is known of the target, such as its Python.
+    situation: Situation
     #: The verdict on the target with the companion beside it.
     result: Result | None = None
 
@@ -47,7 +47,8 @@ def retrofit(
     if sum(given is not None for given in (wheel, env, platform)) > 1:
         raise BadInput("Give one target: --wheel, --env or --platform.")
     if platform is not None:
-        target, chosen, for_jetson = None, platform_named(platform), "jetson" in platform.lower()
+        target, chosen = None, platform_named(platform)
+        situation = Situation(platform="jetson" if "jetson" in platform.lower() else None)
     else:
         target = read_target(wheel, env, reporter)
         facts, situation = target.facts, target.situation
@@ -57,12 +58,10 @@ def retrofit(
             found = finding("cannot-retrofit", why, situation=situation)
             raise Broken(f"PyTorch {facts.version} cannot be retrofitted.", [found])
         chosen = PLATFORMS[facts.linkage.system, facts.linkage.machine]
-        for_jetson = situation.platform == "jetson"
     files = from_path(cupti, chosen) if cupti else {}
-    packages = () if cupti or for_jetson else tuple(PIP_PACKAGES.values())
+    packages = () if cupti or situation.platform == "jetson" else tuple(PIP_PACKAGES.values())
     sources = tuple(map(str, files.values())) or packages
-    interpreter = target.situation.interpreter if target else None
-    made = Companion(out / wheel_name(chosen), chosen.tag, sources, interpreter)
+    made = Companion(out / wheel_name(chosen), chosen.tag, sources, situation)
     if dry_run:
         return made
     with tempfile.TemporaryDirectory(prefix="torch-buildkit-") as scratch:

@@ -19,7 +19,8 @@ void free(void *);
 #define READ(type, offset) (*(const type *)(record + (offset)))
 #define ADD(counter, amount) __atomic_add_fetch(&(counter), (amount), __ATOMIC_SEQ_CST)
 
-enum { BUFFER_BYTES = 1 << 20, CALL_IDS = 2048 };
+/* The odd size tells our buffers from one that another client of CUPTI gave it earlier, and will free itself. */
+enum { BUFFER_BYTES = (1 << 20) - 88, CALL_IDS = 2048, NO_MORE_RECORDS = 12 };
 
 struct row {
     u64 start, end;
@@ -110,15 +111,17 @@ static int read_record(const u8 *record, struct row *row) {
     return 1;
 }
 
-/* Counts the wanted records of a buffer, and writes their rows if there is a place for them. */
-static u64 read_buffer(u8 *buffer, u64 valid, struct row *rows) {
+/* Counts the wanted records of a buffer. With a batch, also writes as many rows as that has room for. */
+static u64 read_buffer(u8 *buffer, u64 valid, struct batch *batch) {
     u64 count = 0;
+    int status = NO_MORE_RECORDS;
     struct row row;
-    for (u8 *record = 0; valid && !state.next_record(buffer, valid, &record);) {
+    for (u8 *record = 0; valid && !(status = state.next_record(buffer, valid, &record));) {
         if (!read_record(record, &row)) continue;
-        if (rows) rows[count] = row;
+        if (batch && count < batch->count) batch->rows[count] = row;
         count++;
     }
+    if (batch && status != NO_MORE_RECORDS) ADD(state.dropped, 1); /* An unfinished record hides the rest. */
     return count;
 }
 
@@ -137,12 +140,13 @@ EXPORT void buffer_completed(void *context, u32 stream, u8 *buffer, u64 size, u6
     state.count_dropped(context, stream, &dropped);
     struct batch *batch = take_memory(batch_bytes(count));
     if (batch) {
-        batch->count = read_buffer(buffer, valid, batch->rows);
+        batch->count = count;
+        read_buffer(buffer, valid, batch);
         batch->next = __atomic_load_n(&batches, __ATOMIC_SEQ_CST);
         while (!__atomic_compare_exchange_n(&batches, &batch->next, batch, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {}
     }
     ADD(state.dropped, batch ? dropped : dropped + count);
-    give_memory(buffer, BUFFER_BYTES);
+    if (size == BUFFER_BYTES) give_memory(buffer, size);
 }
 
 /* Hands over the list of all batches, each of which goes back through `release`. */
