@@ -14,11 +14,12 @@ import yaml
 from fake_index import wheel
 from mini import wait_for
 
-from buildkit.recipe import load_cells
+from buildkit.cli.program import parse
+from buildkit.recipe import load_cells, load_recipe
 from buildkit.system.files import DATA
 
 PAGE = (DATA / "docs/teams.md").read_text()
-RECIPE, PIPELINE = re.findall(r"(?s)```yaml\n(.*?)```", PAGE)
+RECIPE, FORK, ORIN, PIPELINE = re.findall(r"(?s)```yaml\n(.*?)```", PAGE)
 
 
 def line(start):
@@ -39,6 +40,20 @@ def test_the_recipe_gives_the_version_that_users_install_and_each_ci_job_one_cel
         text=True,
     )
     assert "ours.1.sm90" in plan and "sm86" not in plan
+
+
+def test_one_fork_serves_a_jetson_and_a_server(tmp_path):
+    (tmp_path / "fork.yaml").write_text(FORK)
+    for base in ("jetson-orin", "debian-cuda11"):
+        (tmp_path / "one.yaml").write_text(ORIN.replace("jetson-orin", base))
+        recipe = load_recipe(tmp_path / "one.yaml")
+        assert (recipe.source.branch, recipe.source.commit, recipe.source.tag) == ("main", "", "")
+        assert recipe.secrets == ("ARTIFACT_TOKEN",)
+
+
+def test_the_tool_takes_each_command():
+    commands = re.findall(r"(?m)^(?:\w+=\S+ )?torch-buildkit (.*)", PAGE)
+    assert len(commands) > 5 and all(parse(shlex.split(command)) for command in commands)
 
 
 @pytest.mark.wheels

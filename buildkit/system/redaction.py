@@ -31,18 +31,19 @@ _LOGIN = re.compile(r"(?:(?<=http://)|(?<=https://))[^\s/]*(?=@)|(?<=://)[^\s/:@
 _QUERY = re.compile(r"(://[^\s?#]{0,2000})\?([^\s#'\"<>]*[^\s#'\"<>:,.)])")
 #: The tokens that well-known services issue, and that of an HTTP header.
 _TOKEN = re.compile(
-    r"\b(?:gh[pousr]_|github_pat_|gl[a-z]{2,4}-|xox[a-z]-|pypi-Ag|nvapi-|sk-|dckr_pat_|AIza|eyJ)[\w.-]{16,}"
-    r"|\b(?:hf_|npm_|AKIA|ASIA)[A-Za-z0-9]{16,}|(?<=\b[Bb]earer )(?![a-z]+\b(?![-.]))[\w.~+/=-]{4,}"
+    r"\b(?:gh[pousr]_|github_pat_|gl(?:pat|dt|rt|cbt)-|xox[abps]-|pypi-Ag|nvapi-|dckr_pat_)[\w-]{8,}"
+    r"|\b(?:(?:hf|npm)_[A-Za-z0-9]{20,}|sk-(?=[\w-]*[A-Z])[\w-]{20,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{35})"
+    r"|\beyJ[\w-]+\.[\w-]+\.[\w-]+|(?<=\bBearer )(?![a-z]+\b(?![-.]))[\w.~+/=-]{4,}"
 )
 #: `NAME=value`, `Name: value` or `--name value`, in a command or a header.
 _ASSIGNMENT = re.compile(
     r"""(?<![\w.-])(?=([\w.-]{1,80})(?::[A-Z]+)?(?:["']?(?:=|: +)|(?<=\w)( +)(?!-))"""
     r"""(?i:basic |bearer |token )?(?:"([^"]+)"|'([^']+)'|([^\s"']+)))"""
 )
-#: Programs that take a password after an option whose name does not say so.
-_PASSWORD_OPTION = re.compile(
-    r"""(?:(?<!\S)(?:-u ?|--(?:proxy-)?user[ =])["']?[^\s:]+:(?!\d+(?!\S))"""
-    r"""|\b(?:login|sshpass|twine|mysql\w*|unzip|7z)\b[^;&|]{0,200}? -[pP] ?)("[^"]+"|'[^']+'|\S+)"""
+#: Other words that a password follows, such as `curl -u name:` and `docker login -p`.
+_BEFORE_PASSWORD = re.compile(
+    r"""(?:(?:\bcurl\b[^;&|]{0,500}? -\w*u ?|--(?:proxy-)?user[ =])["']?[^\s:]+:(?!\d+(?!\S))|\b[Bb]earer """
+    r"""|\b(?:login|sshpass|twine|mysql)\b[^;&|]{0,500}? -p ?)("[^"]+"|'[^']+'|\S+)"""
 )
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*KEY-----\s*([^-]+)")
 #: In data, the keys of whole files, and those of text for people.
@@ -62,11 +63,13 @@ def declared(names: Iterable[str]) -> dict[str, str]:
 def credentials(text: str, name: str = "") -> set[str]:
     """Return the credentials in a text that a user has typed, perhaps as the value of `name`."""
     found = {*_in_urls(text), *_TOKEN.findall(text), *_PRIVATE_KEY.findall(text)}
-    found.update(value.strip("\"'") for value in _PASSWORD_OPTION.findall(text))
+    typed = [value.strip("\"'") for value in _BEFORE_PASSWORD.findall(text)]
     for key, spaced, *value in _ASSIGNMENT.findall(text):
-        assigned = (key.startswith("-") or not spaced) and not "".join(value).startswith(("$", "="))
-        if assigned and _SECRET_NAME.search(key):
-            found.add("".join(value))
+        # An option counts by its last word, unlike -Wno-pass-failed or --token-file.
+        option = key.startswith("-") and "no-" not in key
+        if (option or not spaced) and _SECRET_NAME.search(key.rpartition("-")[2]):
+            typed.append("".join(value))
+    found.update(value for value in typed if not value.startswith(("$", "=")))
     found.update([text] if _SECRET_NAME.search(name) else [])
     # The name of a file or a socket that holds a secret is none itself.
     found = {one for one in found if not (os.path.isabs(one) and os.path.exists(one))}

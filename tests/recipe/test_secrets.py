@@ -30,6 +30,7 @@ def prepare(*words):
         {"env": {"GITHUB_ACCESS": TOKEN}},
         {"env": {"EXTRA_HEADER": "Authorization: Bearer hush.1"}},
         {"env": {"EXTRA_HEADER": "Authorization: Basic hush=="}},
+        {"env": {"EXTRA_HEADER": "bearer hush"}},
         {"env": {"DSN": "host=db password=hush"}},
         {"env": {"PIN_KEY": "hush"}, "description": "{{ env.PIN_KEY }} again"},
         {"env": {"API_TOKEN": "hush-1234"}, **prepare("tool", "hush-1234")},
@@ -68,6 +69,8 @@ def test_secrets_leak(load, keys):
             }
         },
         prepare("sh", "-c", 'mkdir -p build && git diff -u a:1 && curl --token "$TOKEN" && echo key value'),
+        {"env": {"CXXFLAGS": "-Wno-pass-failed main.c -pass-remarks=inline gloo-with-a-very-long-name.o"}},
+        prepare("rsync", "-u", "host:folder", "--token-file", "a.txt", "--no-auth", "build"),
         prepare("python", "-u", "gen.py", "--no-auth", "--out", "ssh://git@host/x"),
     ],
     ids=str,
