@@ -8,20 +8,19 @@ from typing import Sequence
 
 from buildkit.errors import NotReady
 from buildkit.events import Reporter
-from buildkit.system.files import cache_home
+from buildkit.machine.folders import Cache, open_cache
+from buildkit.system import marks
 from buildkit.system.pip import run_pip
 from buildkit.system.redaction import hide
 
 
 def fetch_package(requirement: str, reporter: Reporter, platforms: Sequence[str] = ()) -> Path:
     """Return the folder in which a package is unpacked. Without `platforms`, it is for this machine."""
-    home = cache_home() / "retrofit"
-    folder = home / "-".join([requirement.replace("==", "-"), *platforms[:1]])
+    folder = Cache().retrofit / "-".join([requirement.replace("==", "-"), *platforms[:1]])
     if folder.is_dir():
         return folder
     reporter.note(f"Fetching {requirement}")
-    home.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=home) as scratch:
+    with tempfile.TemporaryDirectory(dir=marks.own(open_cache().retrofit)) as scratch:
         words = ["install", "--no-deps", "--no-compile", "--only-binary=:all:", "--target=package"]
         words += [f"--platform={platform}" for platform in platforms]
         ended = run_pip([*words, requirement], Path(scratch), reporter.output)

@@ -13,7 +13,7 @@ from buildkit.errors import BadInput
 from buildkit.events import Reporter
 from buildkit.verify import Result
 from buildkit.verify.check import Check
-from buildkit.verify.situation import situation_of
+from buildkit.verify.situation import situation_of, situation_of_install
 from buildkit.verify.targets import Wheel
 from buildkit.wheel.facts import WheelFacts
 from buildkit.wheel.retrofitted import with_companion
@@ -36,8 +36,9 @@ def read_target(wheel: Path | None, env: str | None, reporter: Reporter) -> Retr
         if wheel:
             facts = check.read(Wheel(wheel.absolute()), reporter)
             return RetrofitTarget(wheel.absolute(), None, facts, situation_of(facts, wheel.name))
-        command, package, facts = check.locate(env)
-        return RetrofitTarget(None, env, facts, check.situation(env, command, package, facts))
+        install = check.find_one(env)
+        facts = check.read_install(install)
+        return RetrofitTarget(None, env, facts, situation_of_install(install, facts))
 
 
 def try_companion(companion: Path, target: RetrofitTarget, site: Path, reporter: Reporter) -> Result:
