@@ -16,7 +16,8 @@ from buildkit.errors import BadInput, NotReady
 from buildkit.events import SILENT, Reporter
 from buildkit.host.driver import this_platform
 from buildkit.host.machine import Machine
-from buildkit.system import files
+from buildkit.machine.folders import open_cache
+from buildkit.system import files, marks
 from buildkit.system.redaction import hide
 from buildkit.verify import smoke
 from buildkit.verify.environment import CLEAN_ENV, install_wheels
@@ -52,17 +53,16 @@ class Check:
 
     def __enter__(self) -> Check:
         self.scratch = self.scratch and self.scratch.absolute()
-        self.temporary = (
-            self.scratch / "clean-install"
-            if self.scratch
-            else Path(tempfile.mkdtemp(prefix="torch-buildkit-"))
+        folder = (
+            self.scratch / "clean-install" if self.scratch else tempfile.mkdtemp(prefix="torch-buildkit-")
         )
+        self.temporary = marks.own(Path(folder), fresh=True)
         self._sites = [self.extra_site] if self.extra_site else []
         self._pythons: dict[str, smoke.Interpreter] = {}
         return self
 
     def __exit__(self, *_: object) -> None:
-        files.remove_tree(self.temporary)
+        marks.remove(self.temporary)
 
     def describe(self, command: str) -> smoke.Interpreter:
         if command not in self._pythons:
@@ -107,7 +107,7 @@ class Check:
             self.reporter.step(f"Installing {wheel.name} and its dependencies in a clean environment")
             wheels, venv = [wheel, *extras], self.venv or self.temporary / "venv"
             if not self.venv:
-                files.remove_tree(venv)
+                marks.remove(venv)
             paths = [each.file(self.downloads(each), self.reporter) for each in wheels]
             inner = install_wheels(paths, python, self.machine, venv, env)
             self.reporter.step("Running the smoke test")
@@ -190,7 +190,7 @@ class Check:
         if self.scratch:
             return self.scratch / "trace"
         name = re.sub(r"[^\w.+-]|\.whl$", "", name)[:100]
-        return files.cache_home() / "traces" / f"{name}-{files.digest(source)[:8]}"
+        return open_cache().traces / f"{name}-{files.digest(source)[:8]}"
 
     # For retrofit/target.py, until it uses find_one and read_install.
     def locate(self, env: str | None) -> tuple[Install, None, WheelFacts]:

@@ -13,7 +13,7 @@ from typing import Callable, Iterator
 from buildkit.errors import BadInput, BuildkitError, Interrupted, NotReady, system_failure
 from buildkit.events import Reporter
 from buildkit.standalone.probe import EXTRAS
-from buildkit.system import files
+from buildkit.system import marks
 from buildkit.system.download import DownloadFailed
 from buildkit.system.redaction import hide
 from buildkit.verify.check import Check
@@ -76,7 +76,7 @@ class Fleet:
             for name, installs in find_in_image(image, scratch, self._check.reporter).items():
                 with self._target(name):
                     self._add_installs(installs())
-        files.remove_tree(scratch)
+        marks.remove(scratch)
 
     def finish(self) -> list[Result]:
         """Return the rows, or raise one error that names each target that failed."""
@@ -120,7 +120,7 @@ class Fleet:
                     f"{wheel.name} is not PyTorch, or an extra for one of these; skipped"
                 )
             finally:
-                files.remove_tree(self._check.downloads(wheel))
+                marks.remove(self._check.downloads(wheel))
 
 
 @contextmanager

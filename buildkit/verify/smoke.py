@@ -11,7 +11,7 @@ from typing import Any, Mapping, Sequence
 from buildkit.errors import NotReady
 from buildkit.host.machine import Machine
 from buildkit.standalone import probe
-from buildkit.system import files, process
+from buildkit.system import files, marks, process
 from buildkit.system.redaction import hide
 
 DESCRIBE_SECONDS = 120
@@ -55,7 +55,7 @@ class SmokeRun:
 
 def describe(python: str, machine: Machine, folder: Path, env: Mapping[str, str]) -> Interpreter:
     ended, report = _probe([python], ["machine"], machine, folder, env, DESCRIBE_SECONDS)
-    files.remove_tree(folder)
+    marks.remove(folder)
     if not report:
         raise NotReady(
             f"{python} does not work as Python 3.6 or newer. Name another.\n{ended.tail()}".strip()
@@ -89,9 +89,8 @@ def _probe(
     env: Mapping[str, str],
     seconds: float,
 ) -> tuple[process.Completed, dict[str, Any]]:
-    """The probe is copied, so that a container sees it and nothing beside it can be imported by mistake."""
-    files.remove_tree(folder)
-    folder.mkdir(parents=True)
+    """Run a copy of the probe, which a container can see and which has nothing beside it to import."""
+    marks.own(folder, fresh=True)
     script = Path(shutil.copyfile(files.STANDALONE / "probe.py", folder / "probe.py"))
     argv = [*python, machine.path(script), mode[0], machine.path(folder), *mode[1:]]
     ended = machine.run(argv, cwd=folder, env=env, timeout=seconds)

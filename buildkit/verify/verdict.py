@@ -8,10 +8,9 @@ import signal
 from contextlib import suppress
 from pathlib import PurePath
 
-from buildkit.diagnosis import Situation, diagnose, finding
+from buildkit.diagnosis import Situation, diagnose, examine, finding
 from buildkit.diagnosis.trace import Trace, read_trace
 from buildkit.errors import BadInput, Finding
-from buildkit.recorder import INCOMPLETE, STAYS_OFF
 from buildkit.standalone.probe import ADDITIONS, EXTRAS, NMS
 from buildkit.verify.fit import lacks_code_for
 from buildkit.verify.result import CheckedExtra, Result
@@ -20,7 +19,8 @@ from buildkit.wheel.facts import WheelFacts
 
 NO_CODE = "wheel-lacks-gpu-arch"
 NOT_LOADED = ("windows-dll-missing", "libcupti-not-found")
-COMPANION_WARNINGS = {"companion-not-loaded": STAYS_OFF, "companion-incomplete": INCOMPLETE}
+#: With such a warning, even a trace that looks whole is not believed.
+LOST_RECORDS = ("records-dropped", "companion-incomplete", "companion-not-loaded")
 OTHER_GPUS = {
     "rocm": "a ROCm build, which traces AMD GPUs without CUPTI; only CUDA builds are judged",
     "xpu": "an XPU build, which traces Intel GPUs without CUPTI; only CUDA builds are judged",
@@ -28,7 +28,7 @@ OTHER_GPUS = {
 
 
 def judge_facts(target: str, facts: WheelFacts, situation: Situation) -> Result:
-    """The verdict that the files alone allow."""
+    """Give the verdict that the files alone allow."""
     library = PurePath(facts.library).name
     causes: dict[str, str] = {}
     stale = "; the installed companion does not fit this build" if facts.companion == "stale" else ""
@@ -108,12 +108,10 @@ def judge_run(
         return dataclasses.replace(result, findings=(*result.findings, found))
     known = [found for found in result.findings if found.cause not in NOT_LOADED]
     problems, traces = _problems(python, run)
-    if run.gpu:  # Without one, the companion rightly stays off.
-        problems[:0] = [
-            (cause, warning[1])
-            for cause, start in COMPANION_WARNINGS.items()
-            if (warning := re.search(f"{start}: (.*)", run.ended.output))
-        ]
+    values = {"verify_as_root": as_root, "log": str(run.folder / "output.log")}
+    heard = _heard(python, run, situation, values)
+    if run.gpu:  # Without one, a companion rightly stays off.
+        problems[:0] = [(found.cause, found.evidence) for found in heard if found.cause in LOST_RECORDS]
     kernels = len(next(iter(traces.values())).kernels) if traces and run.gpu else None
     own_kernels = {"torchvision": _nms_kernel(traces[NMS])} if NMS in traces else {}
     first = next(iter(run.traces.values()), None)
@@ -122,7 +120,7 @@ def judge_run(
         kernels=kernels,
         gpu=run.gpu,
         trace=str(run.folder / first) if first else None,
-        log=str(run.folder / "output.log"),
+        log=values["log"],
         loaded=tuple(run.loaded),
         extras=tuple(
             CheckedExtra(name, version, own_kernels.get(name)) for name, version in run.extras.items()
@@ -141,14 +139,6 @@ def judge_run(
         known = [
             dataclasses.replace(found, certain=found.certain or found.cause == NO_CODE) for found in known
         ]
-    values = {"verify_as_root": as_root, "log": str(result.log)}
-    heard = [
-        dataclasses.replace(found, line=None)
-        for found in diagnose(run.ended.output, situation=situation, values=values)
-        if found.cause != "unknown-failure"  # The probe's own report says more.
-    ]
-    if not python.gpus:  # CUPTI complains of the missing GPU, which is not what failed.
-        heard = [found for found in heard if found.cause != "no-cuda-device"]
     findings = known + [found for found in heard if all(found.cause != other.cause for other in known)]
     refusal = run.errors.get("import", "")
     if not findings and facts.cupti_library and facts.cupti_library in refusal:
@@ -156,13 +146,22 @@ def judge_run(
     if foreign := _foreign_cupti(facts, run):
         findings.append(finding("library-shadowing", foreign, situation=situation, certain=False))
     if not any(found.certain for found in findings):
-        findings.append(finding(*problems[0], values=values))
+        findings.append(finding(*problems[0], situation=situation, values=values))
     reason = next((found.evidence for found in known if found.certain), problems[0][1])
     return dataclasses.replace(result, verdict="broken", findings=tuple(findings), reason=reason)
 
 
+def _heard(python: Interpreter, run: SmokeRun, situation: Situation, values: dict[str, str]) -> list[Finding]:
+    """Explain the probe's output. Its own report says more than an unknown failure would."""
+    unwanted = ["unknown-failure"]
+    if not python.gpus:  # CUPTI complains of the missing GPU, which is not what failed.
+        unwanted.append("no-cuda-device")
+    heard = diagnose(run.ended.output, situation=situation, values=values)
+    return [dataclasses.replace(found, line=None) for found in heard if found.cause not in unwanted]
+
+
 def _problems(python: Interpreter, run: SmokeRun) -> tuple[list[tuple[str, str]], dict[str, Trace]]:
-    """What went wrong, as cause and evidence; and the traces that could be read."""
+    """Return what went wrong, as cause and evidence, and the traces that could be read."""
     problems = [
         ("extra-failed" if step in (*EXTRAS, NMS) else "probe-failed", f"{step}: {error[:500]}")
         for step, error in run.errors.items()
@@ -186,16 +185,19 @@ def _problems(python: Interpreter, run: SmokeRun) -> tuple[list[tuple[str, str]]
             continue
         if lack := _lack(scenario, trace, bool(run.gpu)):
             problems.append(("trace-incomplete", f"the {scenario} trace {lack}"))
+        elif run.gpu:
+            doubts = (found for found in examine(run.folder / name).findings if found.certain)
+            problems += [(found.cause, f"{scenario}: {found.evidence}") for found in doubts]
     return problems, traces
 
 
 def _nms_kernel(trace: Trace) -> str | None:
-    """nms also launches torch's kernels, to sort; only torchvision's own shows that it has GPU code."""
+    """Find torchvision's own kernel. nms also launches torch's, to sort, and those prove nothing."""
     return next((each.name for each in trace.kernels if "nms_kernel" in each.name), None)
 
 
 def _lack(scenario: str, trace: Trace, gpu: bool) -> str | None:
-    """What a trace lacks. Times in the profiler's table prove nothing: it prints them without CUPTI too."""
+    """Say what a trace lacks. Times in the profiler's table prove nothing, as they need no CUPTI."""
     if scenario == NMS:
         return None if _nms_kernel(trace) else "does not hold torchvision's nms kernel"
     with_cpu = scenario != "cuda"
@@ -212,7 +214,7 @@ def _lack(scenario: str, trace: Trace, gpu: bool) -> str | None:
 
 
 def _foreign_cupti(facts: WheelFacts, run: SmokeRun) -> str | None:
-    """Evidence that the loader took a CUPTI other than the one that came with the install."""
+    """Return evidence that the loader took a CUPTI other than the one that came with the install."""
     if facts.provided_by in ("bundled", "dependency") and facts.companion != "active":
         for path in run.loaded:
             if "cupti" in PurePath(path).name and not re.search(r"-packages[/\\]|/conda", path):

@@ -82,6 +82,11 @@ class Profile:
         return self
 
     def __exit__(self, *_):
+        if "lost" in MOODS:
+            launch = {"ph": "X", "cat": "cuda_runtime", "name": "cudaLaunchKernel", "ts": 1, "dur": 1}
+            EVENTS.append({**launch, "args": {"correlation": 99}})
+        if "late" in MOODS:
+            EVENTS.append({"ph": "X", "cat": "Trace", "name": "PyTorch Profiler (0)", "ts": 100, "dur": 50})
         if self.ready:
             self.ready(self)
 

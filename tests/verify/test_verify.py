@@ -65,6 +65,8 @@ def test_traced(gpu, site):
         ("gpu instant", "trace-incomplete", "0 kernels with a duration"),
         ("gpu unlinked", "trace-incomplete", "links 0 of 10"),
         ("gpu no-copies", "trace-incomplete", "no copy"),
+        ("gpu lost", "kernels-missing", "launches have no kernel"),
+        ("gpu late", "kernel-times-invalid", "outside"),
         ("gpu cut", "trace-incomplete", "not a whole Chrome trace"),
         ("gpu not-alone", "probe-failed", "cuda: AssertionError"),
         ("gpu wrong", "probe-failed", "gave 21"),
@@ -194,7 +196,7 @@ def test_wheel_runs_in_a_clean_environment_on_another_machine(tmp_path):
     assert (result.verdict, result.kernels, result.findings) == ("unproven", None, ())
     assert result.reason.startswith("it imports and traces the CPU")
     assert "aten::add" in Path(result.trace).read_text()
-    assert os.listdir(host / "scratch") == ["trace"]
+    assert [path.name for path in (host / "scratch").glob("[!.]*")] == ["trace"]
 
 
 def test_a_kept_environment_gets_only_the_wheel_again(quick_venv, tmp_path):
@@ -262,13 +264,14 @@ def test_retrofit_is_offered_first_and_then_traced(gpu, tmp_path, marks, version
     [
         (recorder.STAYS_OFF, "no-kernels", "companion-not-loaded"),
         (recorder.INCOMPLETE, "", "companion-incomplete"),
+        ("Exceeded max GPU buffer count", "", "records-dropped"),
     ],
 )
-def test_a_warning_of_the_companion_is_the_cause(gpu, tmp_path, monkeypatch, warning, mood, cause):
+def test_a_warning_of_lost_records_is_the_cause(gpu, tmp_path, monkeypatch, warning, mood, cause):
     monkeypatch.setenv("FAKE_TORCH", f"gpu {mood}")
     monkeypatch.setenv("FAKE_WARNING", f"{recorder.PACKAGE}: {warning}: for a reason")
     result = verify_install(unpack(tmp_path / "site", runnable(elf(machine=NATIVE), companion())))
-    assert (result.verdict, causes(result), result.reason) == ("broken", [cause], "for a reason")
+    assert (result.verdict, causes(result), warning in result.reason) == ("broken", [cause], True)
 
 
 def test_missing_dependency_is_no_verdict(gpu, quick_venv, tmp_path, monkeypatch):
