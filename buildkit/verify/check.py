@@ -192,14 +192,6 @@ class Check:
         name = re.sub(r"[^\w.+-]|\.whl$", "", name)[:100]
         return open_cache().traces / f"{name}-{files.digest(source)[:8]}"
 
-    # For retrofit/target.py, until it uses find_one and read_install.
-    def locate(self, env: str | None) -> tuple[Install, None, WheelFacts]:
-        install = self.find_one(env)
-        return install, None, self.read_install(install)
-
-    def situation(self, env: object, install: Install, package: None, facts: WheelFacts) -> Situation:
-        return situation_of_install(install, facts)
-
 
 @contextmanager
 def _keeping(result: Result) -> Iterator[None]:
