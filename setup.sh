@@ -17,6 +17,10 @@ cd "$(dirname "$0")"
 venv=$PWD/${VENV:-.venv}
 as_root=$([ "$(id -u)" = 0 ] || echo sudo)
 
+offered() {
+    apt-cache policy "$1" | grep -q '^ *[0-9][0-9]* '
+}
+
 # The build takes its mirror from apt's lists, so they must be there even if no package is missing.
 install_packages() {
     missing=
@@ -28,7 +32,7 @@ install_packages() {
     $as_root apt-get update || echo "Some of apt's sources did not answer; going on with the others."
     known=
     for package in $missing; do
-        if apt-cache policy "$package" | grep -q '^ *[0-9][0-9]* '; then
+        if offered "$package"; then
             known="$known $package"
         else
             echo "This release has no package $package; going on without it."
@@ -53,7 +57,8 @@ install_tool() {
 # Where no service has registered the emulator with the kernel, as in a virtual machine without systemd.
 register_emulator() {
     binfmt=/proc/sys/fs/binfmt_misc
-    if [ -e "$binfmt/qemu-$1" ] || [ ! -e "/usr/lib/binfmt.d/qemu-$1.conf" ]; then return; fi
+    magic=$([ "$1" = aarch64 ] && echo b700 || echo 3e00)  # Distributions give the entry different names.
+    if grep -Eqs "^magic 7f454c46.{28}$magic" $binfmt/* || [ ! -e "/usr/lib/binfmt.d/qemu-$1.conf" ]; then return; fi
     echo "Registering the emulator for $1 with the kernel, as root"
     [ -e $binfmt/register ] || $as_root mount -t binfmt_misc none $binfmt
     $as_root cp "/usr/lib/binfmt.d/qemu-$1.conf" $binfmt/register
@@ -71,8 +76,10 @@ fi
 # Without containers-storage, a user's Podman copies the whole image for each container.
 engine="containers-storage fuse-overlayfs podman runc uidmap"
 if ! command -v podman > /dev/null && docker version > /dev/null 2>&1; then engine=; fi
+# On a Jetson, only crun keeps the groups that may open the GPU.
+if [ -n "$engine" ] && [ -e /etc/nv_tegra_release ]; then engine="$engine crun"; fi
 # shellcheck disable=SC2086
-install_packages ca-certificates debian-archive-keyring dpkg-dev g++ git mmdebstrap python3-dev python3-venv $engine
+install_packages ca-certificates dpkg-dev g++ git mmdebstrap python3-dev python3-venv $engine
 install_tool
 command -v torch-buildkit > /dev/null || echo "To get the command torch-buildkit: export PATH=\"\$PATH:$venv/bin\"" >&2
 if [ "${1:-}" = install ]; then exit; fi
@@ -86,7 +93,8 @@ esac
 machine=$("$venv/bin/torch-buildkit" build --container --dry-run "$@" 2> /dev/null |
     sed -n 's/^ *wheel: .* for linux \([a-z0-9_]*\),.*/\1/p' | grep -v -x "$(uname -m)" | head -n 1)
 if [ -n "$machine" ]; then
-    install_packages qemu-user-static binfmt-support
+    # Where qemu-user-static is gone, qemu-user-binfmt is static.
+    install_packages binfmt-support "$(offered qemu-user-static && echo qemu-user-static || echo qemu-user-binfmt)"
     register_emulator "$machine"
 fi
 case " $* " in

@@ -18,11 +18,13 @@ env:
   USE_MKLDNN: 0
   USE_FBGEMM: 0
   USE_NNPACK: 0
-  # Recent versions stop when the compiler cannot build SVE code, which neither Xavier nor Orin runs.
+  # Recent versions stop when the compiler cannot build SVE code, which only Thor runs.
   BUILD_IGNORE_SVE_UNAVAILABLE: 1
 container:
   dockerfile: Dockerfile.jetson
   packages: [
     build-essential, ca-certificates, ccache, git, libopenblas-dev, patchelf, python3-dev, python3-venv,
     "{{ 'libjpeg-dev libpng-dev' if 'torchvision' in extras | default('') | string }}"]
+  commands:
+    - ["{{ vars.newer_ccache if cuda.version is version('<12') }}"]
   clean_packages: [ca-certificates, python3-venv]

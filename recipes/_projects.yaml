@@ -6,8 +6,11 @@ projects:
   torchvision:
     version: "{{ vars.torchvision[torch][0] if torch in vars.torchvision }}"
     source:
-      kind: archive
-      url: "https://github.com/pytorch/vision/archive/v{{ projects.torchvision.version }}.tar.gz"
+      kind: "{{ 'git' if vars.torchvision_by_tag else 'archive' }}"
+      url: >-
+        https://github.com/pytorch/vision{{ '.git' if vars.torchvision_by_tag
+        else '/archive/v' ~ projects.torchvision.version ~ '.tar.gz' }}
+      tag: "{{ 'v' ~ projects.torchvision.version if vars.torchvision_by_tag }}"
       sha256: "{{ vars.torchvision[torch][1] if torch in vars.torchvision }}"
     env:
       # Otherwise the wheel links whichever video libraries the machine happens to have.
@@ -28,7 +31,8 @@ projects:
       # Before 2.6, this decoder does not compile with CUDA 12.5 or later (pytorch/audio#3811).
       BUILD_CUDA_CTC_DECODER: "{{ 0 if torch is version('<2.6') and cuda.version is version('>=12.5') }}"
 vars:
-  # By PyTorch: the release, and the SHA-256 of its archive.
+  torchvision_by_tag: "{{ 1 if torch in vars.torchvision and not vars.torchvision[torch][1] }}"
+  # By PyTorch: the release, and the SHA-256 of its archive. Without one, the build looks up the tag.
   torchvision:
     1.9.0: [0.10.0, 82bb2c2b03d8a65f4ea74bb0ee5566b0876a1992aceefb1e11475c7b5d2e857b]
     1.9.1: [0.10.1, 4d595cf0214c8adc817f8e3cd0043a027b52b481e05d67b04f4947fcb43d4277]
@@ -65,6 +69,10 @@ vars:
     2.12.0: [0.27.0, 04c588d80e63903e1e4444db8a1c32dc56e4080ed48782555e1d00752d6edb17]
     2.12.1: [0.27.1, 705d5ab7d01af9ece3bfbb1486eed3c23a2f68414fcc9c9a88910fb3c018c3db]
     2.13.0: [0.28.0, ecc4451241c8eeadc0c88213bd65c7932c9622d1d0034254b938f25362283ee9]
+    2.14.0: [0.29.0, 24be57d922927d8a2ac2e8f076f07c3447ddf8f1d25ddbb7b65578f36c9ab8e3]
+    2.14.1: [0.29.1, ""]
+    2.15.0: [0.29.2, ""]
+    2.16.0: [0.29.2, ""]
   # By PyTorch: the release and its commit. 1.11 to 2.0 have none here, because from 0.11 torchaudio's setup.py
   # downloads libraries itself (pytorch/audio#2295).
   torchaudio:
@@ -97,3 +105,7 @@ vars:
     2.12.0: *torchaudio-2-11
     2.12.1: *torchaudio-2-11
     2.13.0: *torchaudio-2-11
+    2.14.0: *torchaudio-2-11
+    2.14.1: *torchaudio-2-11
+    2.15.0: *torchaudio-2-11
+    2.16.0: *torchaudio-2-11

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=schema.json
 # PyTorch from its own repository. Everything here follows `torch`, so another version is one --set.
 format: 1
-extends: _projects
+extends: [_projects, _libraries]
 source:
   kind: git
   url: https://github.com/pytorch/pytorch.git
@@ -52,6 +52,12 @@ vars:
     2.12.0: "0d62256a2b23365f8e1604297eb23a6545102aa8"
     2.12.1: "7269437d655783a26cba32aa88195b741ff496aa"
     2.13.0: "cf30153c4c131c8164ee7798e5022d810682e2cb"
+    2.14.0: "2b3ec34829036a65cd9d1398ea72a0167dc37470"
+    2.14.1: "5c4886908584029761b579af026dcfb627c84070"
+    2.15.0: "31a77fc9c0a7c6fff15a1ff58c743f53b1a9d457"
+    2.16.0: ""  # We could not establish it, so the build looks up the tag, and its record pins that.
+  # PyTorch 2.7 clones NCCL during configure unless this folder exists, even where it compiles none.
+  no_nccl_clone: [python, -c, "import os; os.makedirs('third_party/nccl', exist_ok=True)"]
 # Each patch's header says which versions and platforms it is for.
 patches:
   - neon-needs-gcc-8.patch
@@ -66,10 +72,18 @@ env:
   # This writer of crash dumps does not compile with glibc 2.34 or later (pytorch/pytorch#70297).
   USE_BREAKPAD: "{{ 0 if torch is version('>=1.10,<1.12') }}"
   USE_FLASH_ATTENTION: "{{ 0 if not vars.flash_attention | int }}"
+  # torch.compile needs triton on a GPU. Before 2.11 it is for x86-64 only.
+  PYTORCH_EXTRA_INSTALL_REQUIREMENTS: >-
+    {{ vars.triton if platform.machine == 'x86_64' or torch is version('>=2.11') }}
 build:
+  prepare:
+    - - >-
+        {{ vars.no_nccl_clone if torch is version('==2.7.*')
+        and (cuda.nccl | default([]) | join or vars.without_nccl) }}
   requirements:
     # CMake 4 refuses the submodules of 2.6 and older.
-    - "cmake>={{ '3.27' if torch is version('>=2.8') else '3.18' }},<4"
+    - >-
+      cmake>={{ '3.29' if torch is version('>=2.14') else '3.27' if torch is version('>=2.8') else '3.18' }},<4
     # 1.13.0 breaks long MSVC links.
     - ninja>=1.10,!=1.13.0,<2
     # 1.19.5 dies of an illegal instruction on Jetson.
@@ -86,3 +100,5 @@ build:
     - packaging
     - requests
     - six
+    - "{{ 'scikit-build-core>=1.1.1,<2' if vars.generation == 'scikit-build-core' }}"
+    - "{{ 'build>=1.2' if vars.generation == 'scikit-build-core' }}"

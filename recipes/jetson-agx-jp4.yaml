@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=schema.json
 format: 1
 extends: _jetson
-description: "PyTorch {{ torch }} for Jetson AGX Xavier on JetPack 4.6 (CUDA 10.2, Python 3.6)"
+description: "PyTorch {{ torch }} for Jetson Xavier, TX2 or Nano on JetPack 4.6 (CUDA 10.2, Python 3.6)"
 torch: 1.10.2
 python: python3.6
 platform:

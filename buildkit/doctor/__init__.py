@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from buildkit.doctor.host import check_cluster, check_engine, check_host, check_platform
+from buildkit.doctor.containers import check_engine
+from buildkit.doctor.host import check_cluster, check_host, check_memory, check_platform
 from buildkit.doctor.jetson import check_board
 from buildkit.doctor.recorded import check_pins
 from buildkit.doctor.report import Report
-from buildkit.doctor.toolchain import check_toolchain, versions_found
+from buildkit.doctor.toolchain import check_toolchain
 from buildkit.doctor.tracing import check_tracing
 from buildkit.errors import NotReady
-from buildkit.host.driver import Driver, survey_driver
+from buildkit.host.driver import Driver, survey_driver, this_platform
 from buildkit.host.jetson import find_jetson
 from buildkit.host.machine import Machine
+from buildkit.host.resources import measure
 from buildkit.machine.cluster import find_cluster
 from buildkit.machine.container import open_container
 from buildkit.machine.engine import find_engine
@@ -19,9 +21,9 @@ from buildkit.machine.folders import Folders
 from buildkit.machine.host import open_host
 from buildkit.machine.images import toolchain_image
 from buildkit.recipe import Recipe
-from buildkit.recipe.limits import known_problems
+from buildkit.recipe.refusals import known_problems
 from buildkit.toolchain.pythons import python_to_provide
-from buildkit.toolchain.resolve import Needs, resolve_toolchain
+from buildkit.toolchain.resolve import resolve_toolchain, versions_found
 from buildkit.toolchain.survey import Survey, survey_toolchain
 
 __all__ = ["Report", "examine", "examine_host", "examine_machine", "examine_tracing"]
@@ -32,6 +34,8 @@ _NO_MACHINE = ("wrong-platform", "no-container", "no-container-engine")
 
 def examine_tracing() -> Report:
     report = Report()
+    if board := find_jetson():
+        check_board(report, None, board)
     check_tracing(report, None, survey_driver())
     return report
 
@@ -39,26 +43,35 @@ def examine_tracing() -> Report:
 def examine(recipe: Recipe, folders: Folders, container: bool) -> Report:
     """Gather every problem of a build of PyTorch."""
     container = recipe.in_container(container)
-    report = examine_host(recipe, folders, container, Needs(), survey_driver())
-    examine_machine(report, recipe, container, Needs())
+    report = examine_host(recipe, folders, container, driver=survey_driver())
+    examine_machine(report, recipe, container)
     return report
 
 
 def examine_host(
-    recipe: Recipe, folders: Folders, container: bool, needs: Needs, driver: Driver, *, offline: bool = False
+    recipe: Recipe,
+    folders: Folders,
+    container: bool,
+    needs: object = None,
+    driver: Driver = Driver(None, None, ()),  # noqa: B008
+    *,
+    offline: bool = False,
 ) -> Report:
-    """All that can be judged before an image is made."""
+    """Judge all that can be judged before an image is made."""
     report = Report()
+    if board := find_jetson():
+        check_board(report, recipe, board)
     check_platform(report, recipe, container)
     check_host(report, recipe, folders, container, offline=offline)
     if cluster := find_cluster(recipe.build.sccache):
         check_cluster(report, recipe, cluster)
-    if board := find_jetson():
-        check_board(report, recipe, board)
+    resources = measure()
     if container:
         with report.collecting():
-            check_engine(report, recipe, offline=offline)
-    report.add(known_problems(recipe) if needs.nvcc else [])
+            gpus = bool(driver.gpus) and recipe.machine == this_platform()[1]
+            resources = check_engine(report, recipe, gpus=gpus).resources(resources)
+    check_memory(report, recipe, resources)
+    report.add(known_problems(recipe, container=container))
     check_tracing(report, recipe, driver)
     if recipe.pins and recipe.pins.not_pinned:
         evidence = f"{recipe.pins.record.name} does not pin {'; '.join(recipe.pins.not_pinned)}."
@@ -66,7 +79,7 @@ def examine_host(
     return report
 
 
-def examine_machine(report: Report, recipe: Recipe, container: bool, needs: Needs) -> Survey | None:
+def examine_machine(report: Report, recipe: Recipe, container: bool, needs: object = None) -> Survey | None:
     """Judge the toolchain of the host or of the image, and return what was seen, if it could be."""
     if any(problem.cause in _NO_MACHINE for problem in report.problems):
         return None
@@ -99,8 +112,10 @@ def examine_machine(report: Report, recipe: Recipe, container: bool, needs: Need
         return None
     if survey.python_error:
         report.problem("python-does-not-run", survey.python_error, fix)
-    check_toolchain(report, recipe, survey, needs)
-    report.add(known_problems(recipe, versions_found(recipe, survey)) if needs.nvcc else [])
+    check_toolchain(report, recipe, survey)
+    said = {problem.cause for problem in report.problems}  # The tools' names may have shown it already.
+    seen = known_problems(recipe, versions_found(recipe, survey), container=container)
+    report.add(problem for problem in seen if problem.cause not in said)
     if recipe.pins and not report.problems:
-        check_pins(report, recipe.pins, resolve_toolchain(recipe, survey, needs))
+        check_pins(report, recipe.pins, resolve_toolchain(recipe, survey))
     return survey

@@ -12,8 +12,7 @@ def check_pins(report: Report, pins: Pins, toolchain: Toolchain) -> None:
     found = {
         **{
             role: (f"The {role} compiler {program.path}", Pin(program.version, program.sha256))
-            for role, program in {**toolchain.compilers, "CUDA": toolchain.nvcc}.items()
-            if program
+            for role, program in toolchain.all_compilers.items()
         },
         "CUPTI": (f"CUPTI, {cupti.library},", Pin(str(cupti.api), cupti.sha256)),
         "Python": (python.path, Pin(python.version.rpartition(".")[0])),

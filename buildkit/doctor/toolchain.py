@@ -3,48 +3,44 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 
 from packaging.version import Version
 
 from buildkit.doctor.report import Report
-from buildkit.errors import NotReady
 from buildkit.recipe import Recipe
-from buildkit.recipe.forms import TRUE
 from buildkit.toolchain.cupti import find_cupti
-from buildkit.toolchain.resolve import Needs, find_runtime, find_toolkit
+from buildkit.toolchain.libraries import prerequisites
+from buildkit.toolchain.resolve import find_toolkit
 from buildkit.toolchain.survey import OTHER_PYTHONS, Survey, compiler_names
 
 CCACHE_FOR_NVCC = Version("3.7.11")
 
 
-def check_toolchain(report: Report, recipe: Recipe, survey: Survey, needs: Needs) -> None:
-    _check_programs(report, recipe, survey, needs)
-    _check_versions(report, recipe, survey, needs)
+def check_toolchain(report: Report, recipe: Recipe, survey: Survey) -> None:
+    _check_programs(report, recipe, survey)
+    _check_versions(report, recipe, survey)
     toolkit = None
     with report.collecting():
-        toolkit = (find_toolkit if needs.nvcc else find_runtime)(recipe, survey)
+        toolkit = find_toolkit(recipe, survey)
     with report.collecting():
         cupti = find_cupti(recipe, survey, toolkit)
         report.seen["CUPTI"] = f"{cupti.library} (API {cupti.api}), headers in {cupti.include}"
-    if toolkit:
-        version = toolkit.nvcc.version if needs.nvcc and toolkit.nvcc else recipe.cuda.version
-        report.seen["CUDA"] = f"{version} in {toolkit.path}"
-    if needs.nvcc:
-        _check_libraries(report, recipe, survey)
+    if toolkit and toolkit.nvcc:
+        report.seen["CUDA"] = f"{toolkit.nvcc.version} in {toolkit.path}"
+    _check_libraries(report, recipe, survey)
 
 
-def _check_programs(report: Report, recipe: Recipe, survey: Survey, needs: Needs) -> None:
+def _check_programs(report: Report, recipe: Recipe, survey: Survey) -> None:
     names, python = compiler_names(recipe), survey.python
-    needed = [names.cc, names.cxx, *([names.cuda_host] if needs.nvcc else [])]
-    needed += [*recipe.build.tools_from_machine, *recipe.toolchain.programs]
+    needed = [
+        names.cc,
+        names.cxx,
+        names.cuda_host,
+        *recipe.build.tools_from_machine,
+        *recipe.toolchain.programs,
+    ]
     # A portable build installs its own patchelf.
-    if (
-        needs.nvcc
-        and recipe.os == "linux"
-        and not recipe.wheel.portable
-        and "patchelf" not in survey.programs
-    ):
+    if recipe.os == "linux" and not recipe.wheel.portable and "patchelf" not in survey.programs:
         if recipe.cupti.ship == "dependency" or recipe.cuda.from_pip:
             needed.append("patchelf")
         elif recipe.cupti.ship == "bundle":
@@ -59,8 +55,7 @@ def _check_programs(report: Report, recipe: Recipe, survey: Survey, needs: Needs
         if compilers and recipe.os == "linux":
             step += f" On Debian or Ubuntu: sudo apt-get install {' '.join(compilers)}"
         report.problem("missing-program", f"Not on PATH: {', '.join(missing)}.", step)
-    headers = python.headers or not needs.python_headers
-    for present, what, suffix in ((headers, "C headers", "dev"), (python.venv, "venv module", "venv")):
+    for present, what, suffix in ((python.headers, "C headers", "dev"), (python.venv, "venv module", "venv")):
         if not present:
             package = f"python{python.version.rpartition('.')[0]}-{suffix}"
             report.problem(
@@ -76,13 +71,13 @@ def _check_programs(report: Report, recipe: Recipe, survey: Survey, needs: Needs
         report.problem("missing-program", evidence, "sudo apt-get install python3.8-venv")
 
 
-def _check_versions(report: Report, recipe: Recipe, survey: Survey, needs: Needs) -> None:
+def _check_versions(report: Report, recipe: Recipe, survey: Survey) -> None:
     tools = recipe.toolchain
     versions = {} if survey.python_error else {"python": (survey.python.path, survey.python.version)}
     for topic, name in (("compiler", compiler_names(recipe).cxx), ("cmake", "cmake"), ("ccache", "ccache")):
         if name in survey.programs:
             versions[topic] = (survey.programs[name].path, survey.programs[name].version)
-    if needs.nvcc and "ccache" in versions and Version(versions["ccache"][1]) < CCACHE_FOR_NVCC:
+    if "ccache" in versions and Version(versions["ccache"][1]) < CCACHE_FOR_NVCC:
         evidence = f"ccache {versions['ccache'][1]} cannot cache what nvcc compiles."
         report.advise("ccache-too-old", evidence, f"Put ccache {CCACHE_FOR_NVCC} or newer on PATH.")
     for topic, (path, version) in versions.items():
@@ -100,30 +95,8 @@ def _check_versions(report: Report, recipe: Recipe, survey: Survey, needs: Needs
 
 
 def _check_libraries(report: Report, recipe: Recipe, survey: Survey) -> None:
-    """Only advice: CMake may know other places. It goes on without either, and says so in one line."""
-    given = {**recipe.env, **recipe.cmake}
-    named = " ".join(given).upper()
-    if given.get("BLAS") == "OpenBLAS" and not survey.files["OpenBLAS"] and "OPENBLAS_" not in named:
-        evidence = (
-            "OpenBLAS was not found. Without it the wheel has no LAPACK, and most of torch.linalg fails."
-        )
-        report.advise("missing-library", evidence, "Install it: sudo apt-get install libopenblas-dev")
-    wanted = given.get("USE_CUDNN", "").lower() in TRUE and not recipe.cuda.cudnn
-    if wanted and not survey.files["cuDNN"] and "CUDNN_" not in named:
-        fix = "Install cuDNN with its headers, or name its folder with --set env.CUDNN_ROOT=FOLDER."
-        report.advise(
-            "missing-library", "cuDNN was not found. Without it convolutions on the GPU are slow.", fix
-        )
-
-
-def versions_found(recipe: Recipe, survey: Survey) -> dict[str, str]:
-    """For the tables of known limits, which speak of the compiler that nvcc runs."""
-    found = {} if survey.python_error else {"Python": survey.python.version}
-    host = survey.programs.get(compiler_names(recipe).cuda_host)
-    for family, sign in (("gcc", "Free Software Foundation"), ("clang", "clang version")):
-        if host and sign in host.banner:
-            found[family] = host.version
-    with suppress(NotReady):
-        nvcc = survey.nvcc or find_toolkit(recipe, survey).nvcc
-        found.update({"nvcc": nvcc.version} if nvcc else {})
-    return found
+    """Find now what would stop the build at the gate. With the known limits lifted, CMake may try."""
+    add = report.problem if recipe.toolchain.known_limits else report.advise
+    for name, library in prerequisites(recipe).items():
+        if not survey.files[name]:
+            add("missing-library", f"{name} was not found, and the recipe asks for it.", library.fix(recipe))

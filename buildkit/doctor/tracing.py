@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import sysconfig
 from pathlib import Path
@@ -15,7 +14,7 @@ from buildkit.doctor.report import Report
 from buildkit.errors import BadInput
 from buildkit.host.driver import Driver
 from buildkit.host.jetson import find_jetson
-from buildkit.recipe import Recipe
+from buildkit.recipe import Recipe, limits
 from buildkit.system.files import read_if_there
 from buildkit.verify import command_as_root, verify_install
 from buildkit.verify.situation import SYSTEMS
@@ -89,5 +88,5 @@ def check_pytorch(report: Report) -> None:
 
 
 def _serves(architecture: str, gpu: Version) -> bool:
-    built = Version(re.split("[^0-9.]", architecture)[0])
+    built = limits.capability(architecture)
     return built <= gpu and (built.major == gpu.major or architecture.endswith("+PTX"))

@@ -9,7 +9,7 @@ from pathlib import Path
 from buildkit.system.files import read_if_there
 
 #: The compute capability of each chip, by its name in the device tree.
-CHIPS = {"tegra210": "5.3", "tegra186": "6.2", "tegra194": "7.2", "tegra234": "8.7"}
+CHIPS = {"tegra210": "5.3", "tegra186": "6.2", "tegra194": "7.2", "tegra234": "8.7", "tegra264": "11.0"}
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import sys
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
+from packaging.version import Version
+
 from buildkit.diagnosis import finding
 from buildkit.errors import NotReady
+from buildkit.host.jetson import find_jetson
+from buildkit.host.resources import Resources
 from buildkit.system import process
 from buildkit.system.process import Completed, OnLine
 
@@ -19,6 +25,7 @@ _FACTS = {
     "podman": "{{.Store.GraphDriverName}}\n{{.Store.GraphRoot}}",
     "docker": "{{.SecurityOptions}}\n{{.Driver}}\n{{.DockerRootDir}}",
 }
+_SIZE = {"podman": "{{.Host.CPUs}} {{.Host.MemTotal}}", "docker": "{{.NCPU}} {{.MemTotal}}"}
 
 
 @dataclass(frozen=True)
@@ -38,13 +45,24 @@ class Engine:
         return process.run([*self.command, *arguments], on_line=on_line)
 
     def ask(self, *arguments: str) -> str:
-        """What a query prints, or nothing if it fails."""
+        """Return what a query prints, or nothing if it fails."""
         answer = process.run([*self.command, *arguments], capture_stdout=True)
         return "" if answer.code else answer.stdout.strip()
 
     def image_id(self, tag: str) -> str | None:
         found = self.ask("image", "inspect", "--format", "{{.Id}}", tag)
         return f"sha256:{found.rpartition(':')[2]}" if found else None
+
+    def version(self) -> Version:
+        found = re.search(r"\d+\.\d+\.\d+", _ask_once(self, "--version"))
+        return Version(found[0] if found else "0")
+
+    def resources(self, host: Resources) -> Resources:
+        """Return what containers get. On a Mac that is a virtual machine, which may be small."""
+        size = re.fullmatch(r"([1-9]\d*) ([1-9]\d*)", _ask_once(self, "info", "--format", _SIZE[self.name]))
+        if not size:
+            return host
+        return replace(host, cores=min(host.cores, int(size[1])), memory=min(host.memory, int(size[2])))
 
     def remove_containers(self, work_id: str) -> int:
         """Stop the containers of one work folder, and no others. Returns how many there were."""
@@ -55,8 +73,13 @@ class Engine:
         return len(found)
 
 
+@lru_cache(maxsize=None)
+def _ask_once(engine: Engine, *arguments: str) -> str:
+    return engine.ask(*arguments)
+
+
 def find_engine() -> Engine:
-    """The first engine that answers, or the one named by TORCH_BUILDKIT_ENGINE."""
+    """Return the first engine that answers, or the one named by TORCH_BUILDKIT_ENGINE."""
     named = os.environ.get("TORCH_BUILDKIT_ENGINE")
     problems = []
     for name in [named] if named else ["podman", "docker"]:
@@ -71,7 +94,7 @@ def find_engine() -> Engine:
             problems.append(f"{name} does not answer ({info.tail(2).strip() or ' '.join(facts)})")
             continue
         # Podman and a rootless Docker map the container's root to the user by themselves.
-        if not (engine.name == "podman" or "name=rootless" in info.stdout or sys.platform == "win32"):
+        if not (engine.name == "podman" or "name=rootless" in info.stdout or not hasattr(os, "getuid")):
             engine = replace(engine, user=f"{os.getuid()}:{os.getgid()}")
         return replace(engine, store=facts[-1], copies="vfs" in facts)
     problem = finding(
@@ -87,6 +110,8 @@ def _podman(program: str) -> Engine:
     command, options = [program], []
     if Path("/sys/fs/cgroup/unified").is_dir() and shutil.which("runc"):
         command += ["--runtime", "runc"]  # crun refuses to start under hybrid cgroups.
+    elif find_jetson() and shutil.which("crun"):
+        command += ["--runtime", "crun"]  # runc drops the groups that may open the GPU.
     if sys.platform == "linux":
         import resource
 

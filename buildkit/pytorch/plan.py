@@ -9,9 +9,11 @@ from typing import Callable, Mapping
 
 from packaging.version import Version
 
-from buildkit.engine.job import Plan, scripts_folder
+from buildkit.engine.job import Plan as Plan
 from buildkit.machine.folders import Folders
+from buildkit.machine.systems import system_for
 from buildkit.recipe import Recipe
+from buildkit.recipe.limits import reaches
 from buildkit.recipe.model import REQUIRED_ON
 from buildkit.system.files import digest
 from buildkit.toolchain.cupti import Cupti
@@ -41,14 +43,14 @@ Naming = Callable[[Path], str]
 
 
 def make_plan(recipe: Recipe, toolchain: Toolchain, folders: Folders, path: Naming) -> Plan:
-    windows = recipe.os == "windows"
-    scripts = scripts_folder(recipe, folders.venv)
+    system = system_for(recipe.os)
+    scripts = folders.venv / system.SCRIPTS
     tools, host = recipe.toolchain, toolchain.compilers.get("CUDA host")
     settings = {
         "CC": tools.cc,
         "CXX": tools.cxx,
         "CUDAHOSTCXX": tools.cxx,
-        "CUDACXX": toolchain.nvcc.path if toolchain.nvcc else "",
+        "CUDACXX": toolchain.nvcc.path,
         "CUDA_HOME": toolchain.cuda_home,
         "CUDA_PATH": toolchain.cuda_home,
         "TORCH_CUDA_ARCH_LIST": ";".join(recipe.cuda.architectures),
@@ -63,14 +65,14 @@ def make_plan(recipe: Recipe, toolchain: Toolchain, folders: Folders, path: Nami
         settings.update({variable: value.format(folder) for variable, value in _FROM_PIP[name].items()})
     search = [path(scripts), toolchain.search_path, f"{toolchain.cuda_home}/bin"]
     surroundings = {
-        "PATH": (";" if windows else ":").join(search),
+        "PATH": system.PATH_SEPARATOR.join(search),
         "LANG": "C.UTF-8",  # Messages are matched in English.
         "PYTHONUNBUFFERED": "1",
         "PYTHONDONTWRITEBYTECODE": "1",  # Python misses a change of the same size within a second.
         "NINJA_STATUS": "[%f/%t] ",
         **HUGE_PAGES,
         "GIT_CEILING_DIRECTORIES": path(folders.root),
-        **dict.fromkeys(("TEMP", "TMP") if windows else ("TMPDIR",), path(folders.temp)),
+        **dict.fromkeys(system.TEMP_VARIABLES, path(folders.temp)),
     }
     presets, launchers = {}, {}
     if recipe.build.sccache:
@@ -79,7 +81,7 @@ def make_plan(recipe: Recipe, toolchain: Toolchain, folders: Folders, path: Nami
     elif ccache := toolchain.programs.get("ccache"):
         surroundings.update(_ccache(toolchain, folders, path))
         settings.update(dict.fromkeys(LAUNCHERS, ccache.path))
-        if host and toolchain.nvcc and not windows:
+        if host and system.RUNS_SCRIPTS:
             for name, program in (("nvcc", toolchain.nvcc), ("c++", host)):
                 launchers[folders.launchers / name] = (
                     f'#!/bin/sh\nexec {shlex.join([ccache.path, program.path])} "$@"\n'
@@ -87,13 +89,17 @@ def make_plan(recipe: Recipe, toolchain: Toolchain, folders: Folders, path: Nami
             if Version(recipe.torch) < CUDA_LANGUAGE_FROM:
                 settings["CUDA_NVCC_EXECUTABLE"] = path(folders.launchers / "nvcc")
     settings.update(with_folders(recipe.env, folders, path))
+    if reaches(recipe.torch, "forwarding_late"):  # early.cmake says why.
+        if own := settings.get("CMAKE_TOOLCHAIN_FILE"):
+            settings["BUILDKIT_TOOLCHAIN_FILE"] = own
+        settings["CMAKE_TOOLCHAIN_FILE"] = settings["CMAKE_PROJECT_INCLUDE"]
     if host and Path(host.path).stem == Path(settings["CUDAHOSTCXX"]).stem:
         settings["CUDAHOSTCXX"] = _forward(host.path)  # CMake would look for a bare name in the build folder.
     if recipe.build.sccache:  # Workers get preprocessed text, to which a precompiled header is of no use.
         settings["USE_PRECOMPILED_HEADERS"] = "0"
     settings.update(dict.fromkeys(REQUIRED_ON, "1"))
     presets.update(with_folders(recipe.cmake, folders, path))
-    python = path(scripts / ("python.exe" if windows else "python"))
+    python = path(scripts / system.PYTHON)
     return Plan(settings, surroundings, _handover(recipe, toolchain.cupti, presets), python, launchers)
 
 
@@ -107,7 +113,7 @@ def with_folders(values: Mapping[str, str], folders: Folders, path: Naming) -> d
 
 
 def _forward(path: str) -> str:
-    """CMake takes a backslash for an escape."""
+    """Turn the backslashes of a path, which CMake takes for escapes."""
     return path.replace("\\", "/")
 
 
@@ -127,7 +133,7 @@ def _ccache(toolchain: Toolchain, folders: Folders, path: Naming) -> dict[str, s
 
 
 def _handover(recipe: Recipe, cupti: Cupti, presets: Mapping[str, str]) -> str:
-    """A file that CMake reads before PyTorch's own. No variable in the environment reaches these entries."""
+    """Return the file that CMake reads before PyTorch's own. No variable reaches its entries."""
     entries = {}
     if recipe.cupti.handover:
         library, include = _forward(cupti.library), _forward(cupti.include)
@@ -142,7 +148,10 @@ def _handover(recipe: Recipe, cupti: Cupti, presets: Mapping[str, str]) -> str:
     for name, value in {**entries, **presets}.items():
         quoted = re.sub(r'([\\"$])', r"\\\1", value)
         lines.append(f'set({name} "{quoted}" CACHE STRING "" FORCE)')
-    parts = ["tuning.cmake", "blas.cmake", *([] if recipe.build.optimize else ["unoptimised.cmake"])]
-    return (
-        "\n".join(lines) + "\n" + "".join(Path(__file__).with_name(name).read_text("utf-8") for name in parts)
-    )
+    before = ["early.cmake"] if reaches(recipe.torch, "forwarding_late") else []
+    after = ["tuning.cmake", "blas.cmake", *([] if recipe.build.optimize else ["unoptimised.cmake"])]
+    return _read(before) + "\n".join(lines) + "\n" + _read(after)
+
+
+def _read(names: list[str]) -> str:
+    return "".join(Path(__file__).with_name(name).read_text("utf-8") for name in names)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import re
+from contextlib import suppress
 from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Callable, Literal, Mapping, TypeVar, get_args
@@ -134,8 +136,21 @@ def file(shipped: Path) -> Form:
     return Form("value", read, noun="path")
 
 
+def spread(command: list[str]) -> list[str]:
+    """Put a list's items in place of the first word, where a template has given a whole list for it."""
+    with suppress(ValueError, SyntaxError):
+        if command and command[0].startswith(("['", '["')):
+            return [*map(str, ast.literal_eval(command[0])), *command[1:]]
+    return command
+
+
 def _command(place: Place) -> tuple[str, ...]:
-    return tuple(match(word, word.value, "(?s).*", "text") for word in place.items())
+    return tuple(match(place, word, "(?s).*", "text") for word in spread(place.value))
+
+
+def _commands(place: Place) -> tuple[tuple[str, ...], ...]:
+    """Read a list of commands, without those that a template has left empty."""
+    return tuple(filter(any, map(_command, place.items())))
 
 
 def _path(place: Place) -> Path:
@@ -150,4 +165,4 @@ FLAG = converted(
 )
 NUMBER = converted(text(r"(?=.*[1-9])\d{1,30}(\.\d+)?", "a number above 0, such as 2.5"), float, "number")
 COMMAND = Form("list", _command, noun="command")
-COMMANDS = Form("commands", lambda place: tuple(map(_command, place.items())), noun="list of commands")
+COMMANDS = Form("commands", _commands, noun="list of commands")

@@ -8,7 +8,7 @@ from typing import Any
 
 from buildkit.errors import BadInput
 from buildkit.recipe.document import lookup
-from buildkit.recipe.forms import read_fields
+from buildkit.recipe.forms import read_fields, spread
 from buildkit.recipe.model import (
     SOURCE,
     SOURCES,
@@ -64,12 +64,21 @@ def make_recipe(name: str, root: Place, resolved: dict[str, Any], native: Native
         ),
     )
     _check(recipe, root)
+    _show_commands_plainly(resolved)
     if recipe.build.sccache:
         resolved["build"]["sccache"] = str(recipe.build.sccache)
     cuda_from = recipe.wheel.cuda or ("pip" if recipe.machine == "x86_64" else "system")
     return replace(
         recipe, cuda=replace(recipe.cuda, native=native), wheel=replace(recipe.wheel, cuda=cuda_from)
     )
+
+
+def _show_commands_plainly(resolved: dict[str, Any]) -> None:
+    for step in ("configure", "compile", "wheel"):
+        resolved["build"][step] = spread(resolved["build"][step])
+    for section, name in (("build", "prepare"), ("container", "commands")):
+        if name in resolved.get(section, ()):
+            resolved[section][name] = [spread(words) for words in resolved[section][name] if any(words)]
 
 
 def _source(place: Place, resolved: dict[str, Any]) -> Source:

@@ -9,9 +9,9 @@ change here, run `python docs/generate.py`. Rules that join several keys are in 
 from __future__ import annotations
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Mapping, Tuple, Union, get_args
+from typing import Any, Callable, Literal, Mapping, Tuple, Union, get_args
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -316,6 +316,8 @@ class Pins:
     #: Each package of the image as `name=version`, if the engine does not have that image.
     packages: tuple[str, ...]
     not_pinned: tuple[str, ...]
+    #: False if --set asks for another wheel, or the record is too old to pin one.
+    repeats: bool = True
 
     @property
     def next_step(self) -> str:
@@ -371,10 +373,18 @@ class Recipe:
 
     #: Set for a recipe that comes from a build record.
     pins: Pins | None = None
+    #: Set while `torch` is only inherited, as for a fork. It gives this recipe at the source's own version.
+    with_version: Callable[[str], Recipe] | None = field(default=None, compare=False, repr=False)
 
     def in_container(self, asked: bool) -> bool:
         """A record with an image implies --container."""
         return asked or bool(self.pins and self.pins.container)
+
+    @property
+    def releases(self) -> Mapping[str, str]:
+        """The releases of PyTorch that the recipe knows, each with its commit if that is pinned."""
+        table = (self.resolved.get("vars") or {}).get("commits")
+        return table if isinstance(table, dict) else {}
 
     @property
     def wheel_version(self) -> str:

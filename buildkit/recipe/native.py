@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any, Callable
 
 from packaging.version import Version
 
 from buildkit.host.driver import Driver, this_platform
 from buildkit.recipe.forms import split_words
-from buildkit.recipe.limits import capability_range
+from buildkit.recipe.limits import architectures, capability, nearest_architecture
 from buildkit.recipe.model import NativeOrigin, definition
 from buildkit.recipe.place import Place
 
@@ -34,15 +33,16 @@ class NativeArchitectures:
 
     def _native(self) -> list[str]:
         here = (self._read("platform", "os"), self._read("platform", "machine")) == this_platform()
-        found = sorted({capability for _, capability in self._driver().gpus}, key=Version) if here else []
+        found = sorted({number for _, number in self._driver().gpus}, key=Version) if here else []
         self.origin = "gpu" if found else "default"
         wanted = found or list(self._read("cuda", "default_architectures"))
-        known = capability_range(self._read("cuda", "version"))
-        if known is None:
-            return wanted
-        newest = known[1]
-        kept = [name for name in wanted if Version(re.split("[^0-9.]", name)[0]) <= Version(newest)]
-        return kept if kept == wanted else [*(name for name in kept if name != newest), f"{newest}+PTX"]
+        known = architectures("architectures", self._read("cuda", "version"))
+        # No architecture serves a GPU that is too old, which is then refused under its own name.
+        served = [
+            nearest_architecture(name, known) if known and capability(name) > capability(known[0]) else name
+            for name in wanted
+        ]
+        return [name for name in served if f"{name}+PTX" not in served]
 
     def _read(self, *address: str) -> Any:
         return definition(*address).read(self._root.at(*address))

@@ -125,17 +125,10 @@ def header(path: str) -> Data:
     return {"folder": folder, "api": int(found.group(1)) if found else None, "sha256": digest(files)}
 
 
-def runtime(folder: str, request: Data) -> Optional[Data]:
-    """CUDA's own headers and its static runtime, which are all of a toolkit that plain C++ needs."""
-    libraries, headers = (matches(folder, request[key]) for key in ("runtime_libraries", "runtime_headers"))
-    if not libraries:
-        return None
-    found = re.search(rb"#\s*define\s+CUDA(?:RT)?_VERSION\s+(\d+)", b"".join(map(read, headers)))
-    return {
-        "library": libraries[0],
-        "include": os.path.dirname(headers[0]) if headers else os.path.join(folder, "include"),
-        "version": "{}.{}".format(*divmod(int(found.group(1)) // 10, 100)) if found else None,
-    }
+def cudnn(folder: str, headers: List[str]) -> str:
+    text = b"".join(map(read, matches(folder, headers)))
+    numbers = re.findall(rb"#\s*define\s+CUDNN_(?:MAJOR|MINOR|PATCHLEVEL)\s+(\d+)", text)
+    return b".".join(numbers[:3]).decode()
 
 
 def roots(request: Data) -> List[Data]:
@@ -159,7 +152,6 @@ def roots(request: Data) -> List[Data]:
             "nvcc": nvcc(os.path.join(folder, "bin", "nvcc" + (".exe" if os.name == "nt" else "")), request),
             "libraries": [library(path, request["dlls"]) for path in matches(folder, request["libraries"])],
             "headers": [header(path) for path in matches(folder, request["headers"])],
-            "runtime": runtime(folder, request),
         }
         for folder in unique.values()
     ]
@@ -171,7 +163,8 @@ def toolchain(request: Data) -> Data:
     programs = {name: program(name, ask) for name, ask in request["programs"].items()}
     programs.update({name: compiler(name) for name in request["compilers"]})
     found_roots = roots(request)
-    folders = [root["path"] for root in found_roots]
+    folders = [root["path"] for root in found_roots] + request["prefixes"]
+    versions = {one: cudnn(one, request["cudnn_headers"]) for one in folders + request["cudnn_folders"]}
     return {
         "machine": platform.machine(),
         "search_path": os.environ.get("PATH", ""),
@@ -188,6 +181,7 @@ def toolchain(request: Data) -> Data:
             name: [path for folder in folders for path in matches(folder, patterns)]
             for name, patterns in request["files"].items()
         },
+        "cudnn": {folder: version for folder, version in versions.items() if version},
         "library": library(request["library"], request["dlls"])
         if os.path.isfile(request["library"])
         else None,

@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from buildkit.diagnosis import finding
 from buildkit.errors import NotReady
+from buildkit.machine.systems import system_for
 from buildkit.recipe import Recipe
 from buildkit.recipe.limits import cupti_api_versions
 from buildkit.toolchain.survey import HEADER_FOLDERS, LIBRARY_FOLDERS, Header, Library, Root, Survey
@@ -101,14 +102,8 @@ def _unmatched(library: Library, headers: tuple[Header, ...]) -> str | None:
 
 def _install_command(recipe: Recipe, toolkit: Root | None) -> str:
     cuda = Version(recipe.cuda.version)
-    if recipe.os == "windows":
-        return f"Run the CUDA {cuda} installer again and select CUDA > Development > Tools > CUPTI."
-    lines = [
-        "sudo apt-get install libcupti-dev"
-        if toolkit and toolkit.path == "/usr"
-        else f"With NVIDIA's apt repository: sudo apt-get install cuda-cupti-dev-{cuda.major}-{cuda.minor}"
-    ]
-    if recipe.machine == "x86_64" and cuda >= Version("11.7"):
+    lines = [system_for(recipe.os).install_cupti(cuda, bool(toolkit and toolkit.path == "/usr"))]
+    if (recipe.os, recipe.machine) == ("linux", "x86_64") and cuda >= Version("11.7"):
         project = "nvidia-cuda-cupti" + (f"-cu{cuda.major}" if cuda.major < 13 else "")
         lines.append(f"or: {recipe.python} -m pip install '{project}=={cuda}.*'")
     if cuda.major >= 12:

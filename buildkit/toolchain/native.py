@@ -54,7 +54,7 @@ def with_native_programs(
     container: Container, native_image: str, toolchain: Toolchain, machine_type: str, gpu: str
 ) -> tuple[Container, NativePrograms]:
     """`gpu` is a compute capability to try, such as 7.2."""
-    assert container.folders and toolchain.nvcc
+    assert container.folders
     host, cxx = toolchain.compilers["CUDA host"], toolchain.compilers["C++"]
     own = {**toolchain.compilers["C"].parts, **host.parts, **toolchain.nvcc.parts}
     own.update({name: toolchain.programs[name].path for name in ("ccache",) if name in toolchain.programs})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Mapping
 
@@ -9,34 +10,38 @@ from buildkit.diagnosis import finding
 from buildkit.errors import NotReady
 from buildkit.recipe import Recipe
 from buildkit.toolchain.cupti import Cupti, find_cupti
-from buildkit.toolchain.survey import OTHER_PYTHONS, Program, Python, Root, Runtime, Survey, compiler_names
+from buildkit.toolchain.survey import (
+    OTHER_PYTHONS,
+    Program,
+    Python,
+    Root,
+    Survey,
+    compiler_names,
+    cudnn_folders,
+)
 
 
-@dataclass(frozen=True)
 class Needs:
-    """What the thing being built asks of a machine, besides a C++ compiler, CUDA's headers and CUPTI."""
-
-    nvcc: bool = True
-    python_headers: bool = True
+    """Unused."""
 
 
 @dataclass(frozen=True)
 class Toolchain:
     python: Python
     cuda_home: str
-    #: None for a thing that does not need it.
-    nvcc: Program | None
+    nvcc: Program
     cupti: Cupti
     #: By the names that the recipe gives them.
     programs: Mapping[str, Program]
     search_path: str
     #: `C`, `C++` and `CUDA host`.
     compilers: Mapping[str, Program] = field(default_factory=dict)
-    runtime: Runtime | None = None
+    #: As `versions_found` gives them.
+    found: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def all_compilers(self) -> dict[str, Program]:
-        return {**self.compilers, **({"CUDA": self.nvcc} if self.nvcc else {})}
+        return {**self.compilers, "CUDA": self.nvcc}
 
     @property
     def tools_python(self) -> str:
@@ -45,12 +50,12 @@ class Toolchain:
         return newer[0] if newer and self.python.version.startswith(("3.6.", "3.7.")) else self.python.path
 
     def compiler_hashes(self) -> dict[str, str]:
-        """Compiled work belongs to these, wherever the compilers lie."""
+        """Return the hash of each compiler. Compiled work belongs to these, wherever the compilers lie."""
         return {role: found.sha256 for role, found in self.all_compilers.items()}
 
     def versions(self) -> dict[str, dict[str, str]]:
         tools = {"nvcc": self.nvcc, **self.programs}
-        versioned = {name: tool for name, tool in tools.items() if tool and tool.banner}
+        versioned = {name: tool for name, tool in tools.items() if tool.banner}
         provided = {"build": self.python.build, "sha256": self.python.sha256} if self.python.build else {}
         return {
             "python": {"path": self.python.path, "version": self.python.version, **provided},
@@ -58,24 +63,24 @@ class Toolchain:
         }
 
 
-def resolve_toolchain(recipe: Recipe, survey: Survey, needs: Needs) -> Toolchain:
-    """For a survey in which `doctor` finds no problem."""
-    toolkit, names = (find_toolkit if needs.nvcc else find_runtime)(recipe, survey), compiler_names(recipe)
-    roles = {"C": names.cc, "C++": names.cxx, **({"CUDA host": names.cuda_host} if needs.nvcc else {})}
+def resolve_toolchain(recipe: Recipe, survey: Survey, needs: object = None) -> Toolchain:
+    """Choose the tools from a survey in which `doctor` finds no problem."""
+    toolkit, names = find_toolkit(recipe, survey), compiler_names(recipe)
+    roles = {"C": names.cc, "C++": names.cxx, "CUDA host": names.cuda_host}
     return Toolchain(
         python=survey.python,
         cuda_home=toolkit.path,
-        nvcc=(survey.nvcc or toolkit.nvcc) if needs.nvcc else None,
+        nvcc=_nvcc(survey, toolkit),
         cupti=find_cupti(recipe, survey, toolkit),
         programs=survey.programs,
         search_path=survey.search_path,
         compilers={role: survey.programs[name] for role, name in roles.items() if name in survey.programs},
-        runtime=toolkit.runtime,
+        found=versions_found(recipe, survey),
     )
 
 
 def find_toolkit(recipe: Recipe, survey: Survey) -> Root:
-    """The toolkit that the recipe names, or else the first of its version."""
+    """Return the toolkit that the recipe names, or else the first of its version."""
     wanted, named = recipe.cuda.version, compiler_names(recipe).nvcc
     if named and not (survey.nvcc and survey.nvcc.version.startswith(wanted + ".")):
         raise _missing(
@@ -96,24 +101,25 @@ def find_toolkit(recipe: Recipe, survey: Survey) -> Root:
     )
 
 
-def find_runtime(recipe: Recipe, survey: Survey) -> Root:
-    """The same for plain C++, which needs a toolkit's headers and its static runtime, and no nvcc."""
-    wanted, seen = recipe.cuda.version, []
-    roots = survey.roots[:1] if recipe.cuda.home else survey.roots
-    for root in roots:
-        stated = root.runtime and root.runtime.version
-        version = stated or (root.nvcc and ".".join(root.nvcc.version.split(".")[:2]))
-        if root.runtime and (version == wanted or (recipe.cuda.home and not version)):
-            return root
-        if version:
-            seen.append(f"{root.path} has CUDA {version}{'' if root.runtime else ', but no such library'}")
-    places = ", ".join(root.path for root in roots)
-    raise _missing(
-        "\n".join([f"The headers and libcudart_static.a of CUDA {wanted} are not in {places}.", *seen]),
-        ("Add --container, or install" if recipe.container else "Install")
-        + f" the CUDA {wanted} toolkit, or name one with --set cuda.home=FOLDER. It needs no nvcc."
-        + (" Another minor version may serve, with --set cuda.version=X.Y." if seen else ""),
-    )
+def versions_found(recipe: Recipe, survey: Survey) -> dict[str, str]:
+    """Return the versions that the tables of known limits speak of. The compiler is the one nvcc runs."""
+    found = {} if survey.python_error else {"Python": survey.python.version}
+    host = survey.programs.get(compiler_names(recipe).cuda_host)
+    for family, sign in (("gcc", "Free Software Foundation"), ("clang", "clang version")):
+        if host and sign in host.banner:
+            found[family] = host.version
+    with suppress(NotReady):
+        toolkit = find_toolkit(recipe, survey)
+        found["nvcc"] = _nvcc(survey, toolkit).version
+        for folder in reversed(cudnn_folders(recipe) or [toolkit.path, "/usr"]):
+            found.update({"cuDNN": survey.cudnn[folder]} if folder in survey.cudnn else {})
+    return found
+
+
+def _nvcc(survey: Survey, toolkit: Root) -> Program:
+    nvcc = survey.nvcc or toolkit.nvcc
+    assert nvcc
+    return nvcc
 
 
 def _missing(evidence: str, fix: str) -> NotReady:

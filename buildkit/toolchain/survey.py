@@ -11,8 +11,10 @@ from typing import Mapping
 from buildkit.errors import NotReady
 from buildkit.host.driver import run_script
 from buildkit.host.machine import Machine
+from buildkit.machine.systems import system_for
 from buildkit.recipe import Recipe
 from buildkit.system.jsondata import from_data
+from buildkit.toolchain.libraries import prerequisites
 
 #: Where toolkits and CUPTI are installed. A leading {name} is expanded by the survey script.
 ROOTS = (
@@ -37,14 +39,12 @@ NVCC_PARTS = tuple(
     for name in ("cicc", "ptxas", "cudafe++", "fatbinary")
     for suffix in ("", ".exe")
 )
-#: Files that show a library to be installed, under each root or by their full names.
-LIBRARY_FILES = {
-    "OpenBLAS": [
-        *(f"{folder}/libopenblas.*" for folder in ("lib", "lib64", "lib/*-linux-gnu", "local/lib")),
-        "/opt/OpenBLAS/lib/libopenblas.*",
-    ],
-    "cuDNN": ["include/cudnn.h", "include/*-linux-gnu/cudnn.h", "targets/*/include/cudnn.h"],
-}
+#: Where cuDNN states its version, which up to version 7 is in cudnn.h.
+CUDNN_HEADERS = tuple(
+    f"{folder}/{name}"
+    for folder in (".", "include", "include/*-linux-gnu", "targets/*/include")
+    for name in ("cudnn_version.h", "cudnn.h")
+)
 #: Newer Pythons, for tools that no longer run on the one that the wheel is for.
 OTHER_PYTHONS = tuple(f"python3.{minor}" for minor in range(13, 7, -1))
 _LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
@@ -98,21 +98,11 @@ class Header:
 
 
 @dataclass(frozen=True)
-class Runtime:
-    """`library` is libcudart_static.a. `version` is the major.minor that the headers in `include` state."""
-
-    library: str
-    include: str
-    version: str | None
-
-
-@dataclass(frozen=True)
 class Root:
     path: str
     nvcc: Program | None
     libraries: tuple[Library, ...]
     headers: tuple[Header, ...]
-    runtime: Runtime | None = None
 
 
 @dataclass(frozen=True)
@@ -126,7 +116,10 @@ class Survey:
     nvcc: Program | None
     library: Library | None
     header: Header | None
+    #: The files that show each of the recipe's prerequisites to be there.
     files: Mapping[str, tuple[str, ...]]
+    #: The version of cuDNN under each root or named folder that has one.
+    cudnn: Mapping[str, str]
     #: Why the recipe's Python did not run. The rest was then seen with the tool's own.
     python_error: str | None = None
 
@@ -159,10 +152,17 @@ def compiler_names(recipe: Recipe) -> CompilerNames:
     )
 
 
+def cudnn_folders(recipe: Recipe) -> list[str]:
+    """Return the folders in which the recipe says that cuDNN is."""
+    given = {**recipe.env, **recipe.cmake}
+    return [given[name] for name in ("CUDNN_INCLUDE_DIR", "CUDNN_ROOT") if name in given]
+
+
 def survey_toolchain(recipe: Recipe, machine: Machine, python: str | None = None) -> Survey:
-    """`python` is the interpreter's path, where the machine does not know it by the recipe's name."""
+    """Look at a machine. `python` is the interpreter's path, where the machine knows it by no name."""
     names = compiler_names(recipe)
-    library = "cupti.lib" if recipe.os == "windows" else "libcupti.so*"
+    library = system_for(recipe.os).CUPTI_LIBRARY
+    prefixes = {**recipe.env, **recipe.cmake}.get("CMAKE_PREFIX_PATH", "")
     request = {
         "programs": {
             **dict.fromkeys([*recipe.toolchain.programs, *OTHER_PYTHONS, "patchelf"], False),
@@ -176,14 +176,13 @@ def survey_toolchain(recipe: Recipe, machine: Machine, python: str | None = None
         "roots": ROOTS,
         "libraries": [f"{folder}/{library}" for folder in LIBRARY_FOLDERS],
         "headers": [f"{folder}/cupti.h" for folder in HEADER_FOLDERS],
-        "runtime_libraries": [f"{folder}/libcudart_static.a" for folder in LIBRARY_FOLDERS],
-        "runtime_headers": [
-            f"{folder}/{name}" for folder in HEADER_FOLDERS for name in ("cuda.h", "cuda_runtime_api.h")
-        ],
         "dlls": DLLS,
         "library": recipe.cupti.library,
         "include": recipe.cupti.include,
-        "files": LIBRARY_FILES,
+        "prefixes": re.findall(r"(?:\b[A-Za-z]:)?[^:;]+", prefixes),
+        "files": {name: one.files for name, one in prerequisites(recipe).items()},
+        "cudnn_folders": cudnn_folders(recipe),
+        "cudnn_headers": CUDNN_HEADERS,
     }
     env = {name: value for name, value in recipe.env.items() if name in ("PATH", "LD_LIBRARY_PATH")}
     try:

@@ -13,9 +13,10 @@ from buildkit.doctor.tracing import check_tracing
 from buildkit.host.driver import Driver
 from buildkit.host.machine import Machine
 from buildkit.host.resources import GB, Resources, measure
-from buildkit.recipe import load_recipe
+from buildkit.recipe import limits, load_recipe, recipe_names
 from buildkit.toolchain import survey
-from buildkit.toolchain.resolve import Needs
+from buildkit.toolchain.libraries import prerequisites
+from buildkit.toolchain.resolve import versions_found
 from buildkit.toolchain.survey import Program
 
 
@@ -32,8 +33,8 @@ def test_a_sound_machine_is_ready_and_nothing_is_made(project):
 
 def test_all_problems_come_at_once_and_check_finds_the_same(project):
     gcc = make_program(project.root / "g++", "echo 'g++ (X 1.0) 14.2.0'; echo 'Free Software Foundation'")
-    limits = {"python": "<3", "cmake": ">=99"}
-    project.recipe["toolchain"].update(cxx=str(gcc), programs=["no-such-tool"], limits=limits)
+    ranges = {"python": "<3", "cmake": ">=99"}
+    project.recipe["toolchain"].update(cxx=str(gcc), programs=["no-such-tool"], limits=ranges)
     project.recipe["toolchain"]["known_limits"] = True
     project.recipe["cuda"]["architectures"] = ["3.5", "9.0"]
     project.recipe["build"]["disk_gb"] = 10**9
@@ -147,18 +148,45 @@ def test_versions_of_programs(says, version):
     assert Program("", says).version == version
 
 
-def test_libraries_that_cmake_would_quietly_do_without_are_pointed_out(project, monkeypatch):
+def surveyed(project, monkeypatch, *settings):
     monkeypatch.setattr(survey, "ROOTS", ())
-    project.recipe["env"] = {"BLAS": "OpenBLAS", "USE_CUDNN": 1}
     (project.root / "mini.yaml").write_text(yaml.safe_dump(project.recipe))
-    recipe = load_recipe(project.root / "mini.yaml")
+    recipe = load_recipe(project.root / "mini.yaml", settings)
+    return recipe, survey.survey_toolchain(recipe, Machine({"PATH": str(project.root / "bin")}))
 
-    def missing():
-        report, seen = Report(), survey.survey_toolchain(recipe, Machine({"PATH": str(project.root / "bin")}))
-        check_toolchain(report, recipe, seen, Needs())
-        return sorted(found.evidence.split()[0] for found in report.advice)
 
-    assert missing() == ["OpenBLAS", "cuDNN", "patchelf"]
-    for name in ("cuda/lib/libopenblas.so", "cuda/include/cudnn.h", "bin/patchelf"):
+def test_a_library_whose_loss_would_stop_the_gate_is_missed_beforehand(project, monkeypatch):
+    project.recipe["env"] = {"BLAS": "OpenBLAS", "USE_CUDNN": "on", "USE_MPI": 0, "USE_MKLDNN": 1}
+    project.recipe["cmake"] = {"USE_MAGMA": "ON", "CMAKE_PREFIX_PATH": f"/none;{project.root}/more"}
+
+    def missing(*settings):
+        report = Report()
+        check_toolchain(report, *surveyed(project, monkeypatch, "toolchain.known_limits=true", *settings))
+        lost = [found for found in report.problems if found.cause == "missing-library"]
+        return {found.evidence.split()[0]: found.fix.split()[-1] for found in lost}
+
+    assert missing() == {
+        "OpenBLAS": "env.BLAS=Eigen",
+        "cuDNN": "env.USE_CUDNN=0",
+        "MAGMA": "cmake.USE_MAGMA=0",
+    }
+    for name in ("cuda/lib/libopenblas.so", "more/include/magma.h"):
         make_program(project.root / name, "")
-    assert missing() == []
+    assert list(missing("cuda.cudnn=[nvidia-cudnn-cu12]", "env.USE_SYSTEM_LIBS=1")) == ["ideep"]
+
+
+def test_the_version_of_cudnn_is_read_where_the_build_will_look(project, monkeypatch):
+    header = "#define CUDNN_MAJOR {}\n#define CUDNN_MINOR 1\n#define CUDNN_PATCHLEVEL 0\n".format
+    lay_out(project.root, {"cuda/include/cudnn_version.h": header(9), "old/include/cudnn.h": header(7)})
+    for settings, version in (([], "9.1.0"), ([f"env.CUDNN_ROOT={project.root}/old"], "7.1.0")):
+        assert versions_found(*surveyed(project, monkeypatch, *settings))["cuDNN"] == version
+
+
+@pytest.mark.parametrize("name", [name for name in recipe_names() if not name.startswith("windows")])
+def test_no_shipped_recipe_asks_for_what_its_image_lacks(name):
+    recipe = load_recipe(name, ["cuda.architectures=8.7"])
+    image = recipe.container
+    in_base = [tool for part, row in limits.table("images").items() if part in image.base for tool in row]
+    for library, row in prerequisites(recipe).items():
+        made = library.lower() in str(image.commands) and not row.package
+        assert row.package in [one.partition("/")[0] for one in image.packages] or library in in_base or made

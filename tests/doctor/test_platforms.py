@@ -7,16 +7,18 @@ from mini import make_program
 from packaging.requirements import Requirement
 
 from buildkit.doctor import Report
+from buildkit.doctor.host import check_host
 from buildkit.doctor.jetson import check_board
 from buildkit.errors import BadInput, NotReady
 from buildkit.host.jetson import find_jetson
 from buildkit.machine.container import open_container
 from buildkit.machine.engine import Engine
 from buildkit.machine.folders import Folders
-from buildkit.machine.msvc import VSWHERE, msvc_environment
+from buildkit.machine.systems import windows
+from buildkit.machine.systems.msvc import VSWHERE, msvc_environment
 from buildkit.pytorch.preview import preview
 from buildkit.recipe import load_recipe
-from buildkit.recipe.limits import known_problems
+from buildkit.recipe.refusals import known_problems
 from buildkit.source.patches import select_patches
 
 XNNPACK = "xnnpack-unused-kernels"
@@ -29,12 +31,24 @@ PLATFORMS = [
     ("jetson-orin", [], "3.10.12", "11.4.0", "2.6.0", [XNNPACK]),
     ("jetson-orin", ["torch=2.9.1"], "3.10.12", "11.4.0", "2.9.1", [XNNPACK]),
     ("linux-x86-cuda11", [], "3.10.12", "11.4.0", "2.6.0", [XNNPACK]),
-    ("linux-x86-cuda11", ["cuda.version=11.0"], "3.8.10", "9.4.0", "2.1.2", [XNNPACK]),
+    ("linux-x86-cuda11", ["cuda.version=11.0"], "3.8.10", "9.4.0", "2.0.1", [XNNPACK]),
     ("linux-x86-cuda11", ["cuda.version=11.5"], "3.8.10", "9.4.0", "2.1.2", [XNNPACK]),
     ("linux-x86-cuda11", ["cuda.version=11.6"], "3.8.10", "9.4.0", "2.0.1", [XNNPACK]),
+    ("linux-x86-cuda12", [], "3.12.3", "13.3.0", "2.11.0", [XNNPACK]),
+    ("linux-x86-cuda13", [], "3.12.3", "13.3.0", "2.14.1", []),
+    ("linux-x86-cuda13", ["torch=2.16.0", "cuda.version=13.4"], "3.12.3", "13.3.0", "2.16.0", []),
+    ("jetson-thor", [], "3.12.3", "13.3.0", "2.11.0", [XNNPACK]),
+    ("windows-cuda12", [], "3.12.9", None, "2.11.0", [XNNPACK]),
     ("windows-cuda11", [], "3.11.9", None, "2.6.0", ["windows-cupti", XNNPACK]),
     ("windows-cuda11", ["torch=2.7.0"], "3.11.9", None, "2.7.0", [XNNPACK]),
-    ("debian-cuda12", [], "3.13.5", "13.3.0", "2.6.0", ["debian-origin-rpath", "clang-beside-gcc"]),
+    (
+        "debian-cuda12",
+        [],
+        "3.13.5",
+        "13.3.0",
+        "2.6.0",
+        ["debian-origin-rpath", "clang-beside-gcc", "debian-extensions"],
+    ),
 ]
 
 
@@ -127,30 +141,93 @@ def test_windows_builds_with_mkl_from_pip_and_the_cudnn_that_is_named(tmp_path):
     assert "PYTORCH_EXTRA_INSTALL_REQUIREMENTS" not in load_recipe("windows-cuda11", ["env.BLAS=Eigen"]).env
 
 
-@pytest.mark.parametrize(
-    ("release", "chip", "name", "fix"),
-    [
-        (35, "tegra194", "jetson-agx", None),
-        (32, "tegra194", "jetson-agx", "--recipe jetson-agx-jp4."),
-        (36, "tegra234", "jetson-agx", "--recipe jetson-orin."),
-        (35, "tegra234", "jetson-orin", "--recipe jetson-agx --set cuda.architectures=8.7."),
-        (35, "tegra234", "jetson-agx", "--set cuda.architectures=8.7."),
-        (38, "tegra264", "jetson-orin", "No recipe is for L4T 38"),
-    ],
-)
-def test_the_board_names_its_recipe(tmp_path, release, chip, name, fix):
-    assert find_jetson(tmp_path) is None
+def board(root, l4t, chip):
+    release, revision = l4t.split(".", 1)
     for path, text in {
-        "etc/nv_tegra_release": f"# R{release} (release), REVISION: 4.1, GCID: 1, BOARD: t186ref\n",
-        "proc/device-tree/model": "Jetson-AGX\0",
+        "etc/nv_tegra_release": f"# R{release} (release), REVISION: {revision}, GCID: 1, BOARD: t186ref\n",
+        "proc/device-tree/model": "Jetson\0",
         "proc/device-tree/compatible": f"nvidia,p2822-0000+p2888-0001\0nvidia,{chip}\0",
     }.items():
-        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / path).write_text(text)
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).write_text(text)
+    return find_jetson(root)
+
+
+@pytest.mark.parametrize(
+    ("l4t", "chip", "flags", "official"),
+    [
+        ("32.7.1", "tegra210", "jetson-agx-jp4 --set cuda.architectures=5.3", None),
+        ("32.7.6", "tegra186", "jetson-agx-jp4 --set cuda.architectures=6.2", None),
+        ("32.7.1", "tegra194", "jetson-agx-jp4", None),
+        ("35.6.0", "tegra194", "jetson-agx", None),
+        ("35.4.1", "tegra234", "jetson-agx --set cuda.architectures=8.7", None),
+        ("36.3.0", "tegra234", "jetson-orin --set cuda.version=12.2", None),
+        ("36.5.0", "tegra234", "jetson-orin", None),
+        ("38.2.1", "tegra264", "jetson-thor", "cu130"),
+        ("39.2.0", "tegra264", "jetson-thor --set cuda.version=13.2", "cu132"),
+        ("39.2.0", "tegra234", "jetson-thor --set cuda.version=13.2 --set cuda.architectures=8.7", "cu132"),
+    ],
+)
+def test_each_board_names_its_recipe(tmp_path, l4t, chip, flags, official):
+    assert find_jetson(tmp_path) is None
+    name, *settings = flags.split(" --set ")
+    recipe, other = (
+        load_recipe(name, settings),
+        load_recipe("jetson-orin" if name == "jetson-agx" else "jetson-agx"),
+    )
+    plain, right, wrong = reports = [Report(), Report(), Report()]
+    for report, one in zip(reports, (None, recipe, other)):
+        check_board(report, one, board(tmp_path, l4t, chip))
+    assert plain.seen == {"board": f"Jetson, L4T {l4t}", "recipe": f"--recipe {flags}"}
+    assert not right.problems and not known_problems(recipe, container=True)
+    assert wrong.problems[0].fix.startswith(f"Use --recipe {flags}.")
+    assert [official in found.fix for found in right.advice] == ([True] if official else [])
+
+
+@pytest.mark.parametrize(
+    ("l4t", "fix"), [("36.3.0", "--set cuda.version=12.2"), ("34.1.1", "No recipe is for L4T 34")]
+)
+def test_a_jetpack_that_the_recipe_is_not_for(tmp_path, l4t, fix):
     report = Report()
-    check_board(report, load_recipe(name), find_jetson(tmp_path))
-    assert report.seen["board"] == f"Jetson-AGX, L4T {release}.4.1"
-    assert [fix in problem.fix for problem in report.problems] == ([True] if fix else [])
+    check_board(report, load_recipe("jetson-orin"), board(tmp_path, l4t, "tegra234"))
+    assert fix in report.problems[0].fix
+
+
+@pytest.mark.parametrize(
+    ("work", "torch", "enabled", "fix"),
+    [
+        ("C:/tb/w", "2.6.0", "0x0", None),
+        ("C:/tb/w", "2.7.0", "0x0", "LongPathsEnabled /t REG_DWORD /d 1"),
+        ("C:/tb/w", "2.7.0", "0x1", None),
+        ("C:/Users/someone/AppData/Local/work", "2.6.0", "0x1", "--workdir"),
+    ],
+)
+def test_long_paths_on_windows(tmp_path, monkeypatch, work, torch, enabled, fix):
+    make_program(tmp_path / "reg", f"echo '    LongPathsEnabled    REG_DWORD    {enabled}'")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert [fix in found.fix for found in windows.path_problems(work, torch)] == ([True] if fix else [])
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "offline", "said"),
+    [
+        ("debian-cuda11", ["cuda.architectures=9.0"], False, "`container.commands` of debian-cuda11"),
+        ("linux-x86-cuda13", ["cuda.nccl=[]"], True, "would clone NCCL"),
+        ("linux-x86-cuda13", ["cuda.nccl=[]"], False, None),
+        ("linux-x86-cuda13", [], True, None),
+        ("jetson-thor", [], True, None),
+    ],
+)
+def test_what_a_build_on_the_host_would_lack(tmp_path, name, settings, offline, said):
+    report = Report()
+    check_host(
+        report,
+        load_recipe(name, [*settings, "build.disk_gb=0.01"]),
+        Folders(tmp_path),
+        False,
+        offline=offline,
+    )
+    assert [said in found.evidence for found in report.problems + report.advice] == ([True] if said else [])
 
 
 def test_the_hosts_cuda_is_mounted_read_only(tmp_path):
@@ -166,6 +243,9 @@ def test_the_hosts_cuda_is_mounted_read_only(tmp_path):
         ("11.8", ["14.29.30133", "14.39.33519", "14.42.34433"], "14.29.30133"),
         ("11.8", ["14.38.33130", "14.39.33519", "14.42.34433"], "14.39.33519"),
         ("12.6", ["14.29.30133", "14.38.33130", "14.42.34433"], "14.42.34433"),
+        ("13.1", ["14.44.35207", "14.50.35717"], "14.44.35207"),
+        ("13.2", ["14.44.35207", "14.50.35717"], "14.50.35717"),
+        ("12.8", ["14.50.35717"], None),
         ("11.4", ["14.29.30133", "14.39.33519"], "14.29.30133"),
         ("11.8", ["14.40.33807"], None),
         ("11.8", [], None),

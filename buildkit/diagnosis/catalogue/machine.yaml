@@ -4,8 +4,10 @@ machine:
     summary: The recipe is for another system or another kind of CPU.
   wrong-recipe:
     summary: The recipe is for another Jetson or another JetPack.
+  official-wheel-traces:
+    summary: PyTorch's own wheel traces on this board, so it needs no build.
   known-not-to-build:
-    summary: This PyTorch is known not to build with this CUDA, compiler, Python or system.
+    summary: This PyTorch is known not to build with this CUDA, cuDNN, compiler, Python or system.
   python-does-not-run:
     summary: The recipe's Python does not start, or is older than 3.6.
   unsupported-compiler:
@@ -21,7 +23,7 @@ machine:
   unusable-path:
     summary: A folder's name holds a character that the build cannot pass on.
   missing-library:
-    summary: A library that the recipe asks for is not installed, so PyTorch would be built without it.
+    summary: A library that the recipe asks for is not installed.
   no-container:
     summary: The recipe describes no image.
   no-container-engine:
@@ -37,6 +39,8 @@ machine:
           torch-buildkit fetch --recipe {recipe}
   no-debian-mirror:
     summary: apt knows no Debian mirror, which the recipe needs.
+  gpu-not-in-container:
+    summary: The container engine cannot pass the GPU on, so the build cannot prove its wheel.
   host-path-missing:
     summary: The image borrows a path that this host lacks.
   slow-container-storage:

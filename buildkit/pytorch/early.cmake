@@ -1,0 +1,15 @@
+# From 2.12, PyTorch hands its environment to CMake only after project(), which is too late for this file. So it is
+# also the toolchain file, which CMake itself takes from the environment, and as that only asks to be read again.
+if(NOT CMAKE_C_COMPILER_LOADED AND NOT CMAKE_CXX_COMPILER_LOADED)
+  if(DEFINED ENV{BUILDKIT_TOOLCHAIN_FILE})
+    include("$ENV{BUILDKIT_TOOLCHAIN_FILE}")
+  endif()
+  get_property(buildkit_trial GLOBAL PROPERTY IN_TRY_COMPILE)
+  if(NOT buildkit_trial)
+    set(CMAKE_PROJECT_INCLUDE "$ENV{CMAKE_PROJECT_INCLUDE}")
+  endif()
+  return()
+endif()
+if(DEFINED ENV{BLAS})
+  set(BLAS "$ENV{BLAS}" CACHE STRING "")
+endif()
