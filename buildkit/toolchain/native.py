@@ -18,7 +18,8 @@ from filelock import FileLock
 
 from buildkit.host.driver import run_script
 from buildkit.machine.container import Container
-from buildkit.system.files import STANDALONE, digest, remove_tree, sha256, write_json, write_text
+from buildkit.system import marks
+from buildkit.system.files import STANDALONE, digest, sha256, write_json, write_text
 from buildkit.system.jsondata import from_data
 from buildkit.toolchain.resolve import Toolchain
 
@@ -64,8 +65,7 @@ def with_native_programs(
     folder = container.folders.cache.native / digest(
         [container.image_id(), container.engine.image_id(native_image), host.version, cxx.version]
     )
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
+    with FileLock(marks.mark(folder.with_suffix(".lock"))):
         if not (folder / "whole").exists():
             native = Container(container.engine, native_image)
             _export(native, folder, machine_type, host.version, cxx.version if SECOND in own else None)
@@ -97,8 +97,7 @@ def with_native_programs(
 
 
 def _export(native: Container, folder: Path, machine_type: str, host: str, second: str | None) -> None:
-    remove_tree(folder)
-    folder.mkdir()
+    marks.own(folder, fresh=True)
     request = {
         "folder": PLACE,
         "triplet": f"{machine_type}-linux-gnu",

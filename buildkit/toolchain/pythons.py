@@ -20,8 +20,8 @@ from buildkit.host.machine import Machine
 from buildkit.machine.container import CACHE, Container
 from buildkit.machine.folders import Cache
 from buildkit.recipe import Recipe
-from buildkit.system import process
-from buildkit.system.files import STANDALONE, remove_tree, write_text
+from buildkit.system import marks, process
+from buildkit.system.files import STANDALONE, write_text
 from buildkit.system.pip import run_pip
 from buildkit.system.process import OnLine
 from buildkit.system.redaction import remember
@@ -65,11 +65,10 @@ class ProvidedPython:
         reporter.note(
             f"    the image has no python{self.version}; fetching conda-forge's, which is done once"
         )
-        self.folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{self.folder}.lock"):
+        with FileLock(marks.mark(Path(f"{self.folder}.lock"))):
             if not self.present:
-                remove_tree(self.folder)
-                with tempfile.TemporaryDirectory(dir=self.folder.parent) as scratch:
+                marks.own(self.folder, fresh=True)
+                with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
                     origin = self._install(Path(scratch), log)
                 self._detach()
                 write_text(self.folder / ORIGIN, origin)
