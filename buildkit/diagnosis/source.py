@@ -29,15 +29,16 @@ def read_text(source: Path | BinaryIO) -> Iterator[bytes]:
                 file = gzip.GzipFile(fileobj=file)
             text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), errors="replace")
             stack.callback(text.detach)
-            head = text.read(BLOCK).encode()
+            # A browser's copy of a log has no-break spaces.
+            blocks = (block.replace("\xa0", " ").encode() for block in iter(lambda: text.read(BLOCK), ""))
+            head = next(blocks, b"")
             if len(head) - len(head.translate(None, CONTROLS)) > max(8, len(head) // 50):
                 raise BadInput(
                     f"Cannot read {name}: it is not text. Name a log or a trace (.json or .json.gz). "
                     "Unpack an archive first; for a wheel, use `torch-buildkit verify`."
                 )
             yield head
-            while block := text.read(BLOCK):
-                yield block.encode()
+            yield from blocks
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise BadInput(
             f"Cannot read {name}: the gzip data is cut or corrupt ({error}). Copy it again, or pipe what is "

@@ -42,6 +42,7 @@ SAME_LINES = {
     "utf-8 with a mark": lambda text: text.encode("utf-8-sig"),
     "cp1252": lambda text: text.encode("cp1252", "replace"),
     "cr": lambda text: text.replace("\n", "\r").encode(),
+    "no-break spaces": lambda text: text.replace(" ", "\xa0").encode(),
     "gzip": lambda text: gzip.compress(text.encode("utf-16")),
     "colour": lambda text: text.replace(" ", "\x1b[m\x1b[K \x1b[01;31m").encode(),
     "actions": each_line("2024-05-01T10:20:30.1234567Z {}"),
