@@ -56,7 +56,7 @@ def verify(
     Examples:
       torch-buildkit verify dist/*.whl --require-gpu
       torch-buildkit verify torch==2.6.0 --platform linux_aarch64
-      torch-buildkit verify --env /opt/conda --image trainer:latest
+      torch-buildkit verify --env /opt/conda --image NAME
       invoke verify --env .venv
     """
     results: list[Result] = []
