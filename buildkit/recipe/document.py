@@ -43,7 +43,7 @@ class Written(str):
 
 
 def lookup(data: Any, address: Address) -> Any:
-    """The value at an address, or None."""
+    """Return the value at an address, or None."""
     for part in address:
         if isinstance(data, list):
             data = data[int(part)]
@@ -53,15 +53,8 @@ def lookup(data: Any, address: Address) -> Any:
 
 
 def nest(address: Address, value: Any) -> Data:
-    """Data that holds this one value."""
+    """Return data that holds this one value."""
     return {address[0]: nest(address[1:], value) if address[1:] else value}
-
-
-def size(data: Any) -> int:
-    """How many values data holds. Long text counts as several."""
-    if isinstance(data, (dict, list)):
-        return 1 + sum(map(size, data.values() if isinstance(data, dict) else data))
-    return 1 + len(data or "") // 100
 
 
 def read_document(path: Path) -> Any:
@@ -76,7 +69,7 @@ def read_document(path: Path) -> Any:
 
 
 def parse_document(content: bytes, origin: Position) -> Any:
-    """A key with nothing after it is left out, as when the lines below it are commented out."""
+    """Parse YAML. A key with nothing after it is left out, as when the lines below it are comments."""
     values = characters = 0
 
     def at(node: yaml.Node) -> Position:
@@ -114,29 +107,12 @@ def parse_document(content: bytes, origin: Position) -> Any:
     return None if root is None else convert(root, ())
 
 
-class _TooLarge(Exception):
-    pass
-
-
-class _YamlLoader(yaml.SafeLoader):
-    """Gives up at the limits, and not at the end of the file: PyYAML's time grows fast with nesting."""
-
-    nodes = 0
-
-    def fetch_more_tokens(self) -> None:
-        if max(self.flow_level, len(self.indents)) > MAX_DEPTH + 1 or self.nodes > 2 * MAX_VALUES:
-            raise _TooLarge
-        super().fetch_more_tokens()
-
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
-        self.nodes += 1 if isinstance(parent, yaml.MappingNode) else 2  # A key and its value count as one.
-        return super().compose_node(parent, index)
-
-
 def _compose(content: bytes, name: str) -> Any:
+    if content.count(b",") + content.count(b"\n") > 2 * MAX_VALUES:  # PyYAML would take long to say so.
+        raise _too_large(name)
     try:
-        return yaml.compose(content, _YamlLoader)
-    except _TooLarge:
+        return yaml.compose(content, yaml.SafeLoader)
+    except RecursionError:
         raise _too_large(name) from None
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark

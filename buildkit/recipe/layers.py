@@ -11,7 +11,6 @@ from typing import Any, Iterable, Mapping
 from buildkit.errors import BadInput
 from buildkit.recipe.document import (
     MAX_DEPTH,
-    MAX_VALUES,
     Address,
     Data,
     Position,
@@ -19,7 +18,6 @@ from buildkit.recipe.document import (
     nest,
     parse_document,
     read_document,
-    size,
 )
 from buildkit.recipe.forms import LISTS, Form
 from buildkit.recipe.model import EXTRAS, RECIPE
@@ -33,7 +31,7 @@ SOURCE_SECTIONS = (("source",), *(("projects", name, "source") for name in EXTRA
 
 
 def recipe_names() -> list[str]:
-    """The recipes that ship with the tool. Files that start with `_` only serve `extends`."""
+    """List the recipes that ship with the tool. Files that start with `_` only serve `extends`."""
     return sorted(path.stem for path in RECIPES.glob("[!_]*.yaml"))
 
 
@@ -50,7 +48,7 @@ def locate(name: str, folder: Path) -> Path:
 
 
 def file_layers(path: Path) -> list[Data]:
-    """The files that a recipe extends, each once and after its own parents, and then the recipe itself."""
+    """Read the files that a recipe extends, each once and after its parents, and then the recipe."""
     layers: dict[Path, Data] = {}
 
     def add(path: Path, children: tuple[Path, ...]) -> None:
@@ -64,17 +62,13 @@ def file_layers(path: Path) -> list[Data]:
             if (parent := locate(name, path.parent)) not in layers:
                 add(parent, (*children, path))
         layers[path] = layer
-        if children and size(list(layers.values())) > MAX_VALUES:
-            raise BadInput(
-                f"{children[0]} and the files that it extends hold over {MAX_VALUES} values. Shorten them."
-            )
 
     add(path, ())
     return list(layers.values())
 
 
 def data_layer(data: object, origin: Position) -> Data:
-    """A layer from JSON data."""
+    """Make a layer from JSON data."""
 
     def convert(value: object, depth: int) -> Any:
         if depth > MAX_DEPTH:
@@ -92,7 +86,7 @@ def data_layer(data: object, origin: Position) -> Data:
 
 
 def read_setting(text: str) -> tuple[str, Any]:
-    """The key and the value of `--set KEY=VALUE`."""
+    """Return the key and the value of `--set KEY=VALUE`."""
     name, equals, raw = text.partition("=")
     name = name.strip()
     if not equals or not all(name.split(".")):
@@ -105,7 +99,7 @@ def read_setting(text: str) -> tuple[str, Any]:
 
 
 def setting_layer(name: str, value: Any, where: str = "--set") -> Data:
-    """A layer that sets one key. Within `matrix`, the dots belong to the name of the axis."""
+    """Make a layer that sets one key. Within `matrix`, the dots belong to the name of the axis."""
     address = name.split(".", 1 if name.startswith("matrix.") else MAX_DEPTH)
     if address[0] in ("extends", "format"):
         raise BadInput(f"{where} cannot change `{address[0]}`. Write a recipe file for that.")
@@ -117,7 +111,7 @@ def setting_layer(name: str, value: Any, where: str = "--set") -> Data:
 
 
 def form_of(name: str) -> Form:
-    """The form of a dotted key, or that of the last part of it that is defined."""
+    """Return the form of a dotted key, or that of the last part of it that is defined."""
     form = RECIPE
     for part in name.rstrip("+").split("."):
         if part not in form.keys:

@@ -10,7 +10,7 @@ from itertools import product
 from typing import Any, Callable, Hashable, Sequence, Tuple
 
 from buildkit.errors import BadInput
-from buildkit.recipe.document import Data, Written, size
+from buildkit.recipe.document import Data, Written
 from buildkit.recipe.forms import split_words
 from buildkit.recipe.layers import form_of, setting_layer
 from buildkit.recipe.secrets import find_credentials
@@ -18,8 +18,6 @@ from buildkit.system.files import digest
 
 MAX_CELLS = 64
 MAX_AXES = 8
-#: For the values of all cells together.
-MAX_WORK = 60_000
 LONGEST_VALUE = 16
 #: A wheel's file name shows these, whatever `local_version` is.
 IN_FILE_NAME = ("torch", "local_version", "platform.os", "platform.machine", "build.optimize")
@@ -50,8 +48,6 @@ class Matrix:
                 f"{recipe}: matrix has {cells} cells on {len(self._axes)} axes, and the limits are "
                 f"{MAX_CELLS} and {MAX_AXES}. Split it into several recipes."
             )
-        if cells * size(data) > MAX_WORK:
-            raise BadInput(f"{recipe}: matrix has {cells} cells, too many for so large a recipe. Split it.")
         self._taken = {}
         for key, axis in self._axes.items():
             chosen = [_choice(key, value, "--set") for name, value in settings if name == key]
@@ -72,7 +68,7 @@ class Matrix:
         return "-".join(self._short(choice, _for_folder) for choice in cell)
 
     def label(self, cell: Combination, keys: Sequence[str]) -> str:
-        """What a cell adds to `local_version`: one part for each of these axes."""
+        """Return what a cell adds to `local_version`: one part for each of these axes."""
         return "".join(
             f".{PREFIXES.get(c.key) or _for_version(c.key.rpartition('.')[2])}{self._short(c, _for_version)}"
             for c in cell

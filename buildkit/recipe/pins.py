@@ -29,7 +29,7 @@ class SourceHistory:
         self.moved = False
 
     def settle(self) -> Data:
-        """The last layer's data, without what a later layer has outdated."""
+        """Return the last layer's data, without what a later layer has outdated."""
         if not lookup(self._data, self._address):
             return self._data
         kind = SOURCE.keys["kind"].read(self._place("kind"))
@@ -44,16 +44,16 @@ class SourceHistory:
         pin = "commit" if kind == "git" else "sha256"
         if pin in own and self._place(pin).written is not None:
             self._settle_pin(pin, [name for name in own if name != pin])
-        self.moved = self._moved_since(("torch",), kind)
+        self.moved = self._moved(kind)
         if "url" in own:
             self._settle_path(kind)
         return self._data
 
-    def _moved_since(self, address: Address, kind: str) -> bool:
+    def _moved(self, kind: str) -> bool:
         names = {"git": ["branch", "tag", "commit"], "archive": ["url"], "local": ["path"]}.get(kind, [])
         if kind == "git" and not self._now("tag"):  # A fork's tag is the same release.
             names.append("url")
-        return any(self._layer(name) > self._layer_at(address) and self._now(name) for name in names)
+        return any(self._layer(name) > self._layer_at(("torch",)) and self._now(name) for name in names)
 
     def _settle_path(self, kind: str) -> None:
         """Let a URL that is a path start from the file that holds it, as other paths do."""
@@ -77,7 +77,9 @@ class SourceHistory:
         meant = self._as_pinned(pin, layer)
         named = [name for name in location if self._layer(name) > layer and self._now(name)]
         # The same location, written again, changes nothing; but where there is no pin, it is the user's own.
-        changed = [name for name in named if not value or not self._stays(meant, name)]
+        changed = [
+            name for name in named if not value or not _same_place(self._text(meant, name), self._now(name))
+        ]
         if changed and pin == "commit":
             self._data = self._with(pin, None)
         elif changed:
@@ -85,12 +87,8 @@ class SourceHistory:
         elif value:
             # A template moves a location too, when a later layer changes a value that it names.
             for name in location:
-                now = self._now(name)
-                if (
-                    (now or (now == "" and name == "file"))
-                    and self._text(meant, name) is not None
-                    and not self._stays(meant, name)
-                ):
+                now, old = self._now(name), self._text(meant, name)
+                if (now or (now == "" and name == "file")) and old is not None and not _same_place(old, now):
                     self._refuse_stale(pin, name)
         elif (
             value == ""
@@ -100,30 +98,22 @@ class SourceHistory:
         ):
             self._refuse_unpinned()
 
-    def _stays(self, meant: Data, name: str) -> bool:
-        """Say whether a part of the location is as the pin's writer meant it, whatever login it has now."""
-        old, now = self._text(meant, name), self._now(name)
-        if old is None or now is None:
-            return False
-        same = without_login(old) == without_login(now) and old.partition("?")[2] == now.partition("?")[2]
-        return same or HIDDEN in old  # A record asks for that value again.
-
     def _layer_of_pin(self, pin: str, value: str | None) -> int:
-        """The layer that wrote the pin, or that filled the row of a table from which a template takes it."""
+        """Find the layer that wrote the pin, or the row of a table from which a template takes it."""
         rows = [
             address for address in self._inputs(pin) if value and value in str(lookup(self._data, address))
         ]
         return max(self._layer_at(address) for address in [(*self._address, pin), *rows])
 
     def _as_pinned(self, pin: str, layer: int) -> Data:
-        """The recipe as the pin's writer meant it: later layers only fill its gaps, and choose the pin."""
+        """Return the recipe as the pin's writer meant it: later layers only fill gaps and choose the pin."""
         data = reduce(merge, reversed(self._history[layer:]))
         chosen = [nest(address, lookup(self._data, address)) for address in self._inputs(pin)]
         source = lookup(self._history[layer], self._address)
         return reduce(merge, [nest(self._address, None), nest(self._address, source), *chosen], data)
 
     def _inputs(self, pin: str) -> set[Address]:
-        """The values that the pin's template reads."""
+        """Return the values that the pin's template reads."""
         root = self._root(self._data)
         with suppress(BadInput):
             root.renderer.value((*self._address, pin))
@@ -155,7 +145,7 @@ class SourceHistory:
         return self._layer_at((*self._address, name))
 
     def _layer_at(self, address: Address) -> int:
-        """Which layer wrote the value that holds now; -1 if there is none."""
+        """Find the layer that wrote the value that holds now, or -1."""
         written = lookup(self._data, address)
         layers = (index for index, data in enumerate(self._history) if lookup(data, address) is written)
         return -1 if written is None else next(layers)
@@ -167,8 +157,15 @@ class SourceHistory:
         return self._text(self._data, name)
 
     def _text(self, data: Data, name: str) -> str | None:
-        """None if its template fails. If that still matters, it is reported when the recipe is made."""
+        """Render a value, or return None. A failure that matters is reported when the recipe is made."""
         try:
             return self._root(data).at(*self._address, name).text
         except BadInput:
             return None
+
+
+def _same_place(old: str | None, now: str | None) -> bool:
+    """Say whether two locations differ at most in their login, or in what a record has hidden."""
+    if old is None or now is None:
+        return False
+    return HIDDEN in old or len({(without_login(url), url.partition("?")[2]) for url in (old, now)}) == 1

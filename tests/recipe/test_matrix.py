@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from buildkit.errors import BadInput
-from buildkit.recipe import Cell, load_cells, load_recipe, recipe_names
+from buildkit.recipe import Cell, load_cells, load_recipe
 
 HEAD = """\
 format: 1
@@ -119,12 +119,6 @@ def test_a_path_in_an_axis_starts_at_its_file(save):
     path = save(HEAD + "matrix: {patches+: [a.patch, b.patch]}\n")
     assert [cell.recipe.patches[-1] for cell in load_cells(path)] == patches
     assert load_recipe(path, ["patches+=b.patch"]).patches[-1] == patches[1]
-
-
-@pytest.mark.parametrize("name", recipe_names())
-def test_each_shipped_recipe_allows_the_largest_matrix(name):
-    axes = ["cuda.architectures=7.5", f"matrix.env.A={list(range(64))}"]
-    assert len(load_cells(name, axes)) == 64
 
 
 def test_a_faulty_cell_is_named_and_does_not_stop_a_run_of_another(save):

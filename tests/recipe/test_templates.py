@@ -4,7 +4,6 @@ import pytest
 import yaml
 
 from buildkit.errors import BadInput
-from buildkit.recipe import load_cells
 
 VARS = {"list": ["a", "b"], "table": {"2.6.0": "x"}, "long": "x" * 3000, "jobs": "4"}
 
@@ -62,14 +61,3 @@ def test_values_that_double_each_other(load):
     chain = {f"v{n}": f"{{{{ vars.v{n + 1} }}}}" * 2 for n in range(40)}
     with pytest.raises(BadInput, match="cannot be rendered"):
         load(with_template("", **chain, v40="x"))
-
-
-def test_the_limit_of_values_is_for_all_files_and_cells_together(save):
-    large = f"vars: {{a: [{'x' * 20_000}{', x' * 2000}]}}\n"
-    save("format: 1\nextends: debian-cuda12\n" + large, "0.yaml")
-    for number in range(1, 12):
-        last = save(f"format: 1\nextends: {number - 1}.yaml\n" + large, f"{number}.yaml")
-    with pytest.raises(BadInput, match="the files that it extends hold over"):
-        load_cells(last)
-    with pytest.raises(BadInput, match="too many for so large a recipe"):
-        load_cells(last.with_name("0.yaml"), [f"matrix.env.A={list(range(64))}"])
