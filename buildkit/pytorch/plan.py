@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 import shlex
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Mapping
 
 from packaging.version import Version
 
-from buildkit.engine.job import Plan as Plan
 from buildkit.machine.folders import Folders
 from buildkit.machine.systems import system_for
 from buildkit.recipe import Recipe
@@ -40,6 +40,22 @@ HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=671
 
 #: Gives a host path's name on the machine that builds.
 Naming = Callable[[Path], str]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`settings` decide what is compiled. `surroundings`, such as paths and caches, do not."""
+
+    settings: Mapping[str, str]
+    surroundings: Mapping[str, str]
+    handover: str
+    python: str
+    #: Scripts that run a compiler through ccache, for builds that take one word for a compiler.
+    launchers: Mapping[Path, str]
+
+    @property
+    def env(self) -> dict[str, str]:
+        return {**self.surroundings, **self.settings}
 
 
 def make_plan(recipe: Recipe, toolchain: Toolchain, folders: Folders, path: Naming) -> Plan:
