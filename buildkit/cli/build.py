@@ -14,11 +14,11 @@ from buildkit.cli.options import (
     naming_words,
     path_from,
 )
-from buildkit.cli.output import Console, command, error_data, format_findings, format_table
+from buildkit.cli.output import Console, command, error_data, format_table
 from buildkit.cli.shell import shell_command
 from buildkit.cli.status import show_busy
 from buildkit.engine.request import Request
-from buildkit.errors import Finding
+from buildkit.errors import BadInput, Finding
 from buildkit.pytorch.matrix import Attempt, cell_folders, require_all
 from buildkit.pytorch.outcome import Outcome
 from buildkit.pytorch.preview import preview
@@ -146,7 +146,7 @@ def _next_step(console: Console, attempt: Attempt, shell_for: ShellFor) -> dict[
 
 
 def _show_plans(console: Console, attempts: list[Attempt], container: bool) -> None:
-    """Known problems come last, where they are seen, and on standard error, so that the plan stays YAML."""
+    """Print each plan as YAML, and then refuse those that the build itself would refuse."""
     plans = {one.cell.name: preview(one.cell.recipe, one.folders, container) for one in attempts}
     if len(plans) == 1:
         [console.document["plan"]] = plans.values()
@@ -161,10 +161,10 @@ def _show_plans(console: Console, attempts: list[Attempt], container: bool) -> N
         )
         text = f"{summary}\n{as_yaml(details)}"
         console.say(f"--- # cell {name}\n{text}" if name else text)
-    for name, plan in plans.items():
-        if plan["known_problems"]:
-            console.note(f"\nwarning: {f'the cell {name}' if name else 'this'} is known not to build.\n")
-            console.note(format_findings(Finding(**found) for found in plan["known_problems"]))
+    if doomed := {name: plan["known_problems"] for name, plan in plans.items() if plan["known_problems"]}:
+        what = f"Each of these cells ({', '.join(doomed)})" if any(doomed) else "This"
+        findings = dict.fromkeys(Finding(**found) for problems in doomed.values() for found in problems)
+        raise BadInput(f"{what} is known not to build.", findings)
 
 
 def _cell_data(cell: Cell) -> dict[str, object]:

@@ -10,9 +10,9 @@ from buildkit.machine.container import inside
 from buildkit.machine.folders import Folders
 from buildkit.machine.images import clean_image, native_image, toolchain_image
 from buildkit.pytorch.plan import make_plan
-from buildkit.pytorch.summary import summarise
+from buildkit.pytorch.summary import summarise, torch_name
 from buildkit.recipe import Recipe
-from buildkit.recipe.limits import known_problems
+from buildkit.recipe.refusals import known_problems
 from buildkit.source.patches import read_patches
 from buildkit.system.jsondata import to_data
 from buildkit.system.redaction import hide_all, hide_each
@@ -43,7 +43,7 @@ def preview(recipe: Recipe, workspace: Folders, container: bool) -> dict[str, An
     shown = {
         "summary": summarise(recipe, str(workspace.root), base, measure()),
         "recipe": recipe.name,
-        "wheel": f"torch {recipe.wheel_version} for {recipe.os} {recipe.machine}, with {recipe.python}",
+        "wheel": f"{torch_name(recipe)} for {recipe.os} {recipe.machine}, with {recipe.python}",
         "workdir": str(workspace.root),
         "container": image
         and {
@@ -67,6 +67,6 @@ def preview(recipe: Recipe, workspace: Folders, container: bool) -> dict[str, An
         "portable": recipe.wheel.portable,
         "extras": {extra.name: extra.version for extra in recipe.extras},
         **({"not_pinned": recipe.pins.not_pinned} if recipe.pins else {}),
-        "known_problems": to_data(known_problems(recipe)),
+        "known_problems": to_data(known_problems(recipe, container=container)),
     }
     return {name: hide_all(value) for name, value in shown.items()}

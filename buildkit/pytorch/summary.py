@@ -32,7 +32,7 @@ def summarise(recipe: Recipe, workdir: str, image: str | None, resources: Resour
         names[state].append(FEATURES[switch])
     names[True] += ["triton"] if "triton" in recipe.env.get("PYTORCH_EXTRA_INSTALL_REQUIREMENTS", "") else []
     source = [str(value) for key, value in recipe.resolved["source"].items() if value and key != "sha256"]
-    wheels = [f"torch {recipe.wheel_version}", *(f"{one.name} {one.version}" for one in recipe.extras)]
+    wheels = [torch_name(recipe), *(f"{one.name} {one.version}" for one in recipe.extras)]
     place = f"in an image made from {image}" if image else "on this machine"
     jobs = resources.jobs(recipe.build.memory_per_job_gb)
     hours = core_minutes(recipe) / jobs / 60
@@ -49,6 +49,12 @@ def summarise(recipe: Recipe, workdir: str, image: str | None, resources: Resour
         f"with {jobs} jobs on a server's cores",
         "disk": f"{recipe.build.disk_gb:g} GB in {workdir}",
     }
+
+
+def torch_name(recipe: Recipe) -> str:
+    if recipe.with_version:
+        return f"torch <the version that the source declares; this plan is that of {recipe.torch}>"
+    return f"torch {recipe.wheel_version}"
 
 
 def core_minutes(recipe: Recipe) -> float:

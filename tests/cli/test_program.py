@@ -107,7 +107,7 @@ def test_invokes_dry_setting_never_gives_success_without_a_wheel(project, how):
 
 def test_a_dry_run_ends_with_what_is_known_not_to_build(tool):
     code, out, err = tool("build", "jetson-agx-jp4", "--set", "torch=2.1.2", "--dry-run")
-    assert code == 0 and yaml.safe_load(out)["known_problems"]
+    assert code == 2 and yaml.safe_load(out)["known_problems"]
     assert "known not to build" in err and "--set torch=1.10.2" in err
     assert tool("build", "jetson-agx-jp4", "--dry-run")[2] == ""
 
