@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from typing import Any, Dict, Iterator, List, Optional, Tuple
 
 from .join import span_of
@@ -28,8 +29,9 @@ def entries(result: Any, events: List[Any], threads: Dict[int, int], session: Se
         category, args = _describe(event)
         yield entry(category, event.name(), event.start_thread_id(), start, end, args)
     for node, args in _python_calls(result):
-        start = node.start_time_ns
-        yield entry("python_function", node.name, node.start_tid, start, start + node.duration_time_ns, args)
+        start, end = node.start_time_ns, node.start_time_ns + node.duration_time_ns
+        with suppress(UnicodeDecodeError):  # PyTorch may have lost the name of a function that is gone.
+            yield entry("python_function", node.name, node.start_tid, start, end, args)
 
 
 def _describe(event: Any) -> Tuple[str, Dict[str, Any]]:

@@ -81,6 +81,14 @@ def kernels(events):
     return sorted([event.name, kernel.name] for event in events for kernel in event.kernels)
 
 
+def operator_of(event):
+    """From 2.12, Python's functions are events too."""
+    parent = event.cpu_parent
+    while parent and getattr(parent, "is_python_function", False):
+        parent = parent.cpu_parent
+    return parent and parent.name
+
+
 def gpu_time(row):
     return row.self_device_time_total if hasattr(row, "self_device_time_total") else row.self_cuda_time_total
 
@@ -104,7 +112,7 @@ def whole(folder):
     events, rows = profiler.events(), profiler.key_averages()
     return {
         "kernels": kernels(events),
-        "calls": [[e.name, e.cpu_parent and e.cpu_parent.name] for e in events if e.name[:2] == "cu"],
+        "calls": [[e.name, operator_of(e)] for e in events if e.name[:2] == "cu"],
         "gpu_us": {row.key: gpu_time(row) for row in rows if gpu_time(row)},
         "shapes": [event.input_shapes[0] for event in events if event.name == "aten::sum"],
         "table": rows.table(sort_by="self_cuda_time_total"),

@@ -48,8 +48,8 @@ STEP = [
 
 
 def read_json(path):
-    """Demanglers differ in whether they part two `>`."""
-    return json.loads(path.read_text("utf-8").replace("> >", ">>"))
+    """Demanglers differ in whether they part two `>`, and Kineto garbles some names of functions."""
+    return json.loads(path.read_text("utf-8", "replace").replace("> >", ">>"), strict=False)
 
 
 @pytest.fixture(scope="module")
