@@ -6,6 +6,7 @@ import os
 import re
 from pathlib import Path
 
+from buildkit.machine.systems import this_system
 from buildkit.system import marks
 from buildkit.system.files import cache_home, digest, sha256, user_path
 
@@ -105,6 +106,5 @@ class Folders:
 
 
 def default_workdir(name: str) -> Path:
-    if os.name == "nt":  # The cache's own path would use up too many of the 260 characters.
-        return Path(os.environ.get("SYSTEMDRIVE", "C:") + "/tb", name)
-    return Cache().work / name
+    """Return the work folder of a recipe or a cell for which none is named."""
+    return this_system().work_folders(Cache().work) / name

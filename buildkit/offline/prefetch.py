@@ -14,7 +14,8 @@ from filelock import FileLock
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from buildkit.doctor.host import check_engine, check_platform
+from buildkit.doctor.containers import check_engine
+from buildkit.doctor.host import check_platform
 from buildkit.doctor.report import Report
 from buildkit.engine.environment import PIP
 from buildkit.errors import BadInput, NotReady, SourceFailed
@@ -28,7 +29,9 @@ from buildkit.machine.images import Images, clean_image, native_image, toolchain
 from buildkit.offline.toolwheel import save_tool
 from buildkit.packaging.portable import TOOLS
 from buildkit.recipe import Recipe
+from buildkit.recipe.declared import follow
 from buildkit.recipe.forms import TRUE
+from buildkit.recipe.refusals import known_problems
 from buildkit.source.dependencies import added_by, declared_by
 from buildkit.source.sources import Sources
 from buildkit.system import marks
@@ -86,8 +89,11 @@ class _Place:
 
 def prefetch(recipes: Sequence[Recipe], order: Order) -> Cargo:
     """Fetch all that these recipes need. What the cache holds is kept, so the same call continues."""
-    for recipe in recipes if not order.container else ():
-        _assume(recipe, order)  # Bad input is refused before the first download.
+    for recipe in recipes:  # Bad input is refused before the first download.
+        if problems := known_problems(recipe, container=order.container):
+            raise BadInput(f"{recipe.name} is known not to build, so nothing was fetched.", problems)
+        if not order.container:
+            _assume(recipe, order)
     cache = open_cache()
     with FileLock(cache.root / "fetch.lock"):
         folders = Folders(marks.own(cache.fetching, fresh=True))
@@ -139,6 +145,9 @@ class _Fetcher:
 
     def recipe(self, recipe: Recipe) -> Destination:
         """Fetch one recipe's images, sources and packages. Returns the interpreter that they are for."""
+        if recipe.with_version:
+            sources = Sources(recipe, self.folders, Machine(), self.reporter, self.log)
+            recipe = follow(recipe, sources.read(recipe.source, "version.txt"))
         place = self._save_images(recipe) if self.order.container else _assume(recipe, self.order)
         target, build = place.target, recipe.build
         self.reporter.stage("sources", recipe.name)
@@ -224,12 +233,14 @@ class _Fetcher:
             images.save(clean_image(recipe))
         native = native_image(recipe)
         if native and native.machine != recipe.machine:
-            if this_platform()[1] == native.machine:
+            try:
+                if this_platform()[1] != native.machine:
+                    raise NotReady("Only x86-64 makes the native compilers' image.")
                 images.save(native)
-            else:
+            except NotReady as error:  # They only save time.
                 self.reporter.note(
-                    "    note: only x86-64 makes the native compilers' image. To build offline on x86-64 "
-                    "without it, pass --set container.native_compilers=false."
+                    f"    note: {error}\n    To build offline on x86-64 without that image, pass "
+                    "--set container.native_compilers=false."
                 )
         container = open_container(images.engine, toolchain_image(recipe).tag, recipe, self.folders)
         provided = python_to_provide(recipe, container)

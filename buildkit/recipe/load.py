@@ -5,24 +5,26 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, Hashable, Iterable, Mapping
 
 from buildkit.errors import BadInput
 from buildkit.host import driver
+from buildkit.recipe.declared import follow
 from buildkit.recipe.document import Data, Position, Written
 from buildkit.recipe.layers import data_layer, file_layers, locate, merge, read_setting, setting_layer
 from buildkit.recipe.make import listed_extras, make_recipe, require
 from buildkit.recipe.matrix import Combination, Matrix
-from buildkit.recipe.model import Cell, Recipe, definition
+from buildkit.recipe.model import Cell, LocalSource, Recipe, definition
 from buildkit.recipe.native import ARCHITECTURES, NativeArchitectures
 from buildkit.recipe.pins import SourceHistory
 from buildkit.recipe.place import Place
 from buildkit.recipe.render import Renderer
 from buildkit.recipe.secrets import single_values, without_credentials
 from buildkit.recipe.variables import MANAGED, REQUIRED_OFF, REQUIRED_ON
+from buildkit.system.files import read_if_there
 from buildkit.system.redaction import HIDDEN
 
 
@@ -35,7 +37,7 @@ def load_recipe(name: str | Path, settings: Iterable[str] = (), *, source: Path 
 
 
 def load_cells(name: str | Path, settings: Iterable[str] = (), *, source: Path | None = None) -> list[Cell]:
-    """Each build of a recipe's matrix. A setting of an axis's key leaves only the cells with that value."""
+    """Load each build of a recipe's matrix. Settings of an axis's key choose the cells with those values."""
     return _from_file(name, settings, source).cells()
 
 
@@ -47,12 +49,13 @@ def recipe_from_data(
     *,
     source: Path | None = None,
 ) -> Recipe:
-    """A recipe from the `resolved` of another, as a build record holds it. No text in it is a template.
+    """Load the `resolved` of a recipe, as a build record holds it. No text in it is a template.
 
     Patches and the Dockerfile are looked up in `folder`, and then among those that ship with the tool.
     """
     origin = Position(f"the recorded recipe {name}", folder.absolute(), literal=True)
     loader = _Loader(name, origin.name, [data_layer(data, origin)], settings, source)
+    loader.follows_source = False
     hidden = [
         ".".join(part for part in address if not part.isdigit())
         for address, text in single_values(loader.history(loader.matrix.cells()[0])[-1])
@@ -78,6 +81,9 @@ def _check_secrets(recipe: Recipe, root: Place, shown: Data) -> None:
 
 
 class _Loader:
+    #: A source of the user's own decides the version, where the recipe only inherits one.
+    follows_source = True
+
     def __init__(
         self, name: str, where: str, layers: list[Data], settings: Iterable[str], source: Path | None
     ) -> None:
@@ -114,7 +120,7 @@ class _Loader:
         return replace(recipe, resolved={**recipe.resolved, "local_version": plain, **matrix})
 
     def history(self, cell: Combination) -> list[Data]:
-        """The merged recipe after each file, and then after the cell's and the user's settings as one."""
+        """Return the merged recipe after each file, and then after the cell's and the user's settings."""
         last = reduce(merge, [*(choice.layer for choice in cell), *self._settings], self._files[-1])
         last = {key: value for key, value in last.items() if key != "matrix"}
         if self._source:
@@ -122,9 +128,12 @@ class _Loader:
             last["source"] = {"kind": checkout.mark("local"), "path": checkout.mark(str(self._source))}
         return [*self._files, last]
 
-    def _make(self, cell: Combination, label: str) -> Recipe:
-        *earlier, data = self.history(cell)
-        data = SourceHistory([*earlier, data], ("source",), self._root).settle()
+    def _make(self, cell: Combination, label: str, version: str = "") -> Recipe:
+        """Make a cell's recipe. `version` is the one that its source declares, once that is known."""
+        torch = {"torch": Position("version.txt", Path(), literal=True).mark(version)} if version else {}
+        *earlier, data = ({**layer, **torch} for layer in self.history(cell))
+        source = SourceHistory([*earlier, data], ("source",), self._root)
+        data = source.settle()
         listed, projects = listed_extras(self._root(data)), []
         for name in data.get("projects", {}):
             # One that is not listed may have no release for this PyTorch. `resolved` then leaves it out.
@@ -141,7 +150,13 @@ class _Loader:
         recipe = make_recipe(self._name, root, resolved, native.origin)
         shown = without_credentials(resolved, root.renderer.derived)
         _check_secrets(recipe, root, shown)
-        return replace(recipe, resolved=shown)
+        inherited = source.moved and self.follows_source and not version
+        recipe = replace(
+            recipe, resolved=shown, with_version=partial(self._make, cell, label) if inherited else None
+        )
+        if isinstance(recipe.source, LocalSource):
+            return follow(recipe, read_if_there(recipe.source.path / "version.txt"))
+        return recipe
 
     def _render(self, data: Data) -> tuple[Place, NativeArchitectures]:
         root = Place(Renderer(data), self._where)

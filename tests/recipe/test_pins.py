@@ -147,3 +147,28 @@ def test_one_file_of_a_debian_package_needs_no_version(load):
 def test_a_fork_of_a_debian_source_is_not_ignored():
     with pytest.raises(BadInput, match=r"source\.url means nothing to a source of the kind debian"):
         load_recipe("debian-cuda12", ["source.url=fork"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "follows"),
+    [
+        (["source.branch=main"], True),
+        ([f"source.commit={'a' * 40}"], True),
+        (["source.tag=v2.0.1"], True),
+        (["source.url=https://example.org/fork"], False),
+        (["source.branch=main", "torch=2.1.2"], False),
+        ([], False),
+    ],
+)
+def test_a_source_of_ones_own_decides_a_version_that_is_only_inherited(settings, follows):
+    recipe = load_recipe("jetson-agx", settings)
+    assert bool(recipe.with_version) == follows
+    if follows:
+        again = recipe.with_version("2.0.1")
+        assert (again.torch, again.resolved["torch"], again.with_version) == ("2.0.1", "2.0.1", None)
+        assert (again.source.branch, again.source.url) == (recipe.source.branch, recipe.source.url)
+
+
+def test_a_checkout_decides_it_at_once(tmp_path):
+    (tmp_path / "version.txt").write_text("2.0.0a0\n")
+    assert load_recipe("jetson-agx", source=tmp_path).torch == "2.0.0"
