@@ -53,6 +53,7 @@ kinds:
       - 'ld returned \d+ exit status|linker command failed with exit|error (?:LNK1120|MSB(?:8066|6006|3073)|U1077)\b'
       - '^\d+ (?:catastrophic )?errors? (?:detected|generated)|^compilation terminated'
       - '^Failed to run ''bash |^× .* did not run successfully'
+      - '^\S*(?:ProcessRaisedException|ChildFailedError): *$'
       - '^Traceback \(most recent call last\)'
     next: |
       This line only says that something failed; the error itself is not in this text. With parallel jobs it can
@@ -89,6 +90,7 @@ kinds:
     rank: 1
     lines:
       - '\(\d+\)(?: \(col\. \d+\))?: (?:catastrophic |internal )?[Ee]rror(?: #\d+(?:-D)?)?:'
+      - 'error: (?:identifier|namespace|class) "'
       - '^(?:nvcc|ptxas|fatbinary|cicc|cudafe\+\+)(?:\.exe)?\b.{0,200}\b(?:error|fatal) *:'
     next: &compile |
       This is the compiler's first error. Released source rarely fails with the tools of its own time, so compare

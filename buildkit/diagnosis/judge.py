@@ -194,7 +194,7 @@ def _from_error(
     failure: Failure, candidates: list[Finding], outside: Sequence[Finding], situation: Situation
 ) -> list[Finding]:
     """Blame the library that owns what the error names, or else an unsupported tool that reported it."""
-    causes, certain, values = blame(failure) or ((), False, {})
+    causes, certain, values = blame(failure, situation.toolkit) or ((), False, {})
     suspects = causes or (() if situation.msvc else BLAMED_ON.get(failure.kind, ()))
     evidence = failure.evidence
     for unsupported in (found for found in outside if found.cause in suspects):

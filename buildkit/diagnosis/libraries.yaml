@@ -46,6 +46,7 @@ bundled: |
 # Any other error inside its `folders` makes it a candidate.
 #   removed, added   by version, the names that went or came with it
 #   usually          what another of its names means; a single entry is certain
+#   unlinked         the same, for a name that only the linker misses
 #   wants            the versions that PyTorch goes with
 #   show, package, switch   the command that shows its version, its Debian package, and how to build without it
 libraries:
@@ -60,11 +61,13 @@ libraries:
       8: 'cudnnGetConvolution\w+Algorithm\b|_PREFER_FASTEST|_SPECIFY_WORKSPACE_LIMIT|_NO_WORKSPACE|Preference_t|cudnnSetRNNDescriptor(?:_v5)?\b'
       9: 'RNNDescriptor_v6|RNN(?:Forward(?:Inference|Training)|Backward(?:Data|Weights)(?:Ex)?\b|ProjectionLayers|MatrixMathType|WorkspaceSize|TrainingReserveSize|ParamsSize|LinLayer)|PersistentRNNPlan'
     added: {7: 'GroupCount|MathType|_v7\b', 8: '(?i)cudnn_?backend|_v8\b'}
+    unlinked: &older [too-old, missing]
     wants: PyTorch 1.5 and older go with cuDNN 7, and 1.6 to 2.2 with cuDNN 8. From 2.3 it takes 8.5 or 9, and from 2.12 only 9.
     show: grep -rh -A2 "define CUDNN_MAJOR" /usr/include /usr/local/cuda/include
   NCCL:
     owns: '(?<!:)\bnccl|\bNCCL'
     usually: [too-old]
+    unlinked: *older
     wants: PyTorch builds the NCCL that it needs, unless USE_SYSTEM_NCCL is set or an older copy comes first on the search path.
     package: libnccl-dev
     switch: USE_NCCL=0
@@ -84,15 +87,19 @@ libraries:
     causes: {missing: torch-headers-missing, other-abi: extension-mismatch}
     wants: An extension is written for the PyTorch of its own time; its README usually names the versions.
     show: python -m pip show torch
+  # Only Thrust's own headers use this name, so they and CUB's do not fit together.
+  CUB: {owns: 'thrust::cub::', usually: [mixed, too-new], causes: &cuda {too-old: cuda-too-old, too-new: cuda-too-new, missing: cuda-files-missing, mixed: cuda-toolkits-mixed}}
+  Thrust: {owns: '\bthrust::', usually: *newer, causes: *cuda, wants: 'Each release includes fewer of its own headers, so an added #include may be enough.'}
   CUDA:
     owns: '\b_*(?:cu(?:da|blas|sparse|solver|fft|rand|b\b|[A-Z])|nvrtc|nvJitLink|npp|thrust)|\bCU(?:DA|BLAS|SPARSE|SOLVER|FFT|RAND)?[_a-z]|\b__(?:nv_|h[a-z2]+\b)|\btex(?:ture|[123]D)|^(?:crt|nv)/|cub::'
     folders: '/(?:cub|thrust|cccl|cuda/std|crt)/|/cuda_\w+\.h'
     removed:
       11: 'cusparse[SDCZ](?:csrmm2?|csrmv|csr2csc|csrgemm)\b'
       12: 'cudaBindTexture|cudaUnbindTexture|\btexture(?:Reference)?\b|cusparse\w(?:csrsv2|csrsm2|csrgemm2)|csr(?:sv|sm|gemm)2Info|CUSPARSE_(?:MM|MV|COOM[MV]|CSRM[MV])_ALG'
-      13: 'cudaDeviceProp.*(?:[cC]lockRate|computeMode|deviceOverlap|kernelExecTimeout)|CUFFT_(?:INCOMPLETE_PARAMETER_LIST|PARSE_ERROR|LICENSE_ERROR)|cub::(?:\w+InputIterator|Sum|Max|Min|Equality)$'
+      13: 'cudaDeviceProp.*(?:[cC]lockRate|computeMode|deviceOverlap|kernelExecTimeout)|CUFFT_(?:INCOMPLETE_PARAMETER_LIST|PARSE_ERROR|LICENSE_ERROR)|cub::(?:(?:Transform|Counting|Constant)InputIterator|Sum|Max|Min|Equality)$'
     added: {11: '__nv_bfloat16|cuda_bf16|CUDA_R_16BF|CUBLAS_COMPUTE_|TF32', 11.2: '(?:Malloc|Free)Async|cudaMemPool', 11.8: '(?i)fp8|8F_E[45]M|LaunchKernelEx', 12: CUtensorMap}
-    causes: {too-old: cuda-too-old, too-new: cuda-too-new, missing: cuda-files-missing}
+    unlinked: *older
+    causes: *cuda
     show: nvcc --version
   FFmpeg:
     owns: '\b(?:lib)?(?:av(?:codec|format|util|filter|io|subtitle)?|sw[sr])(?:_|\b)|\bAV(?:_|[A-Z][a-z])|\b(?:lib)?sw(?:scale|resample)|^FF_'
@@ -101,6 +108,7 @@ libraries:
       6: 'AV_CODEC_CAP_(?:INTRA_ONLY|LOSSLESS|TRUNCATED|AUTO_THREADS)|thread_safe_callbacks'
       7: '\bchannels?(?:_layout)?$|av_get_\w*channel_layout|swr_alloc_set_opts\b|pkt_duration'
       8: '\bkey_frame$|avcodec_close|FF_PROFILE_'
+    added: {3.1: 'codecpar|avcodec_(?:send|receive|parameters)_', 5.1: 'ch_layout|AVChannelLayout|set_opts2'}
     usually: *newer
     wants: FFmpeg 4 suits every torchvision and torchaudio that uses it. Only their video and stream readers need it.
     show: pkg-config --modversion libavcodec

@@ -75,6 +75,7 @@ facts:
   cuda-requested: [ProfilerActivity.CUDA, use_cuda=True, use_device=cuda, 'gpu_memset,kernel']
   new-profiler: [ProfilerActivity., torch.profiler.profile, tensorboard_trace_handler]
   profiling: &profiling [profiler, profiling, kineto, CUPTI, TensorBoard, GPU kernel, CUDA kernel, GPU Summary, chrome trace]
+  stepped: ['.step()', ProfilerStep]
   viewer: [TensorBoard, torch-tb-profiler, GPU Summary, Kernel view]
   graphs: [make_graphed_callables, torch.cuda.graph, CUDAGraph, 'CUDA graph', cudaGraphLaunch, reduce-overhead, graph.replay]
   counters: ['Cupti Profiler metrics :', 'profiler_metrics=', 'CUPTI_PROFILER_METRICS', 'range profiler']
@@ -1100,6 +1101,11 @@ last_resorts:
     unless: [cuda-requested, gpu-columns, failed]
     phrases: ['activities=[%ProfilerActivity.CPU]']
 
+  - candidates: [no-trace-written]
+    unless: [no-question, stepped, operators, cuda-calls]
+    phrases: ['schedule(wait=', 'schedule(skip_first=']
+    check: see whether the loop calls prof.step(). This text sets a schedule, and shows no such call.
+
   - cause: no-gpu-work
     when: [cuda-calls]
     unless: [launches, operators, kernel-rows]
@@ -1142,6 +1148,11 @@ last_resorts:
     unless: [no-question]
     phrases: *described
     check: run `torch-buildkit verify` on the board. NVIDIA's wheels for JetPack 4 and 5 cannot trace kernels.
+
+  - candidates: [profiler-option-wrong]
+    unless: [no-question]
+    phrases: [export_stacks * empty, 'stacks file* empty']
+    check: see whether the profile has both options.
 
   - candidates: [graph-not-traced]
     when: [graphs, profiling]

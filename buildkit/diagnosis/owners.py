@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
+from packaging.version import Version
+
 from buildkit.diagnosis.data import load
 from buildkit.diagnosis.failures import LONGEST_QUOTE, Failure
 from buildkit.diagnosis.steps import fill
@@ -23,8 +25,11 @@ class Blame(NamedTuple):
     values: Mapping[str, str]
 
 
-def blame(failure: Failure) -> Blame | None:
-    """What libraries.yaml makes of an error, if it knows its form or the folder of its file."""
+def blame(failure: Failure, toolkit: str | None) -> Blame | None:
+    """What libraries.yaml makes of an error, if it knows its form or the folder of its file.
+
+    `toolkit` is the version of CUDA, if the log shows it.
+    """
     if failure.kind not in (*COMPILING, "linker", "cmake", "build-tool", "other"):
         return None
     table = load("libraries")
@@ -37,12 +42,14 @@ def blame(failure: Failure) -> Blame | None:
         *(gap.join([before, *lines[:3]]) for gap in ("", " ")),
     ):
         for form, name in _names(" ".join(text.split())):
-            if verdict := _judge(form, name, context):
+            if verdict := _judge(form, name, context, toolkit):
                 return verdict
     # Any other error only makes a candidate: of the library whose header it is in, or whose type it mentions.
     place, _, message = _QUOTES.sub("", failure.quote).replace("\\", "/").partition("error")
     words = (
-        re.findall(r"[\w:]*(?:\w::\w|\w_\w|[a-z][A-Z])[\w:]*", message) if failure.kind in COMPILING else []
+        re.findall(r"[\w:]*(?:\w::\w|\w_\w|[a-z][A-Z]|[A-Z]{2}[a-z])[\w:]*", message)
+        if failure.kind in COMPILING
+        else []
     )
     suspects = [
         (each, place)
@@ -80,7 +87,7 @@ def _names(text: str) -> Iterator[tuple[str, str]]:
             yield form, "::".join(filter(None, parts))
 
 
-def _judge(form: str, name: str, context: str) -> Blame | None:
+def _judge(form: str, name: str, context: str, toolkit: str | None) -> Blame | None:
     table = load("libraries")
     if form == "warning":
         part = re.search(r"third_party[/\\](\w+)", context)
@@ -94,6 +101,12 @@ def _judge(form: str, name: str, context: str) -> Blame | None:
             return Blame(["missing-submodule"], True, {"detail": f"{name} belongs to {library}."})
     for change, fault in (("removed", "too-new"), ("added", "too-old")) if form != "wrong-machine" else ():
         if version := _change(row, change, name):
+            if (
+                library == "CUDA"
+                and toolkit
+                and (Version(toolkit) < Version(version)) == (change == "removed")
+            ):
+                return _of(library, row, ["mixed"], False, name, f"CUDA {toolkit} has it.")
             return _of(library, row, [fault], True, name, f"{library} {version} {change} it.")
     if form in ("wrong-machine", "too-old", "missing"):
         return _of(library, row, [form], bool(library) or form != "missing" or name[:2] == "-l", name)

@@ -146,6 +146,7 @@ class Situation:
             "building": self.building,
             "other_gcc": "9" if (self.gcc or "").startswith("10.") else "10",
             "triton": load("routes")["tritons"].get(".".join((self.torch or "").split(".")[:2])),
+            "own_cuda": self.cuda,
             "jobs": "1" if {"MAX_JOBS=1", "MAX_JOBS=2"} & set(self.tried) else "2",
             "capability": self.capability,
             "apt_cuda": cuda and cuda.replace(".", "-"),

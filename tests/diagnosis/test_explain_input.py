@@ -19,7 +19,7 @@ from buildkit.errors import BadInput
 DATA = Path(__file__).parents[1] / "data"
 TEXTS = [*sorted(DATA.glob("reports/*.log")), *sorted(DATA.glob("logs/*.log"))]
 SAMPLES = [path for path in TEXTS if not path.read_bytes().startswith(b"{")]
-SPOILT = ("q09", "q12", "s07")
+SPOILT = ("q09", "q12", "s07", "u03", "u14")
 MISS = "-- Could not find CUPTI library, using CPU-only Kineto build"
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 

@@ -9,6 +9,11 @@ from buildkit.diagnosis.data import load
 OWN, EXTENSION = "/p/aten/src/ATen/a.cpp:1:2: ", "/p/ops/a.cpp:1:2: "
 CASES = [
     (
+        '/cuda-12.4/bin/nvcc\na.cu(3): error: identifier "__nv_fp8_e4m3" is undefined',
+        "cuda-toolkits-mixed?",
+        "12.4 has it",
+    ),
+    (
         f"{EXTENSION}error: use of undeclared identifier 'CUPTI_ACTIVITY_KIND_MEMORY2'",
         "cupti-headers-too-old",
         "CUPTI",

@@ -182,7 +182,7 @@ build:
     summary: Two versions of CUDA are in use at once.
     fix: |
       Point CUDA_HOME, CUDA_PATH, CUDACXX and PATH at one toolkit (for an extension, of the version that PyTorch
-      was built with), and delete build/CMakeCache.txt.
+      was built with), take any separate copy of CUB off the include path, and delete build/CMakeCache.txt.
 
   nvcc-libstdcxx-incompatible:
     summary: nvcc cannot parse this system's C or C++ headers.
@@ -192,20 +192,21 @@ build:
       If the header is glibc's, build on an older system, as `build` does with --container.
 
   cuda-too-old:
-    summary: This PyTorch needs a newer CUDA.
+    summary: This source needs a newer CUDA.
     fix:
       - &cuda-range PyTorch {building} needs CUDA {cuda_range}.
+      - &own-cuda An extension should use the CUDA that its PyTorch was built with, which is {own_cuda}.
       - &other-cuda |
-        Install such a toolkit, point CUDA_HOME and CUDA_PATH at it and delete build/CMakeCache.txt, or build a
-        PyTorch that suits this one.
+        Install a toolkit that fits, point CUDA_HOME and CUDA_PATH at it and delete build/CMakeCache.txt, or build a
+        release of the source that suits this one.
     jetson:
       - *cuda-range
       - JetPack fixes the version of CUDA, so build a PyTorch that suits it.
     routes: [build]
 
   cuda-too-new:
-    summary: This CUDA is newer than this PyTorch supports.
-    fix: [*cuda-range, *other-cuda]
+    summary: This CUDA is newer than this source supports.
+    fix: [*cuda-range, *own-cuda, *other-cuda]
     routes: [build]
 
   unsupported-python:
@@ -719,7 +720,9 @@ profile:
 
   profiler-option-wrong:
     summary: The profiler lacks an option, or has a bad one.
-    fix: Pass the options that the line names to torch.profiler.profile. A schedule needs active of 1 or more.
+    fix: |
+      Pass the options that the line names to torch.profiler.profile. A schedule needs active of 1 or more.
+      export_stacks needs with_stack=True and experimental_config=torch.profiler._ExperimentalConfig(verbose=True).
 
   profiler-failed:
     summary: The profiler itself failed.
