@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import io
 import os
 import re
@@ -9,7 +10,7 @@ import shutil
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePath
-from typing import Callable, ContextManager, Iterator, Sequence, cast
+from typing import Callable, Collection, ContextManager, Iterator, Sequence, cast
 
 from buildkit.errors import BadInput, NotReady
 from buildkit.events import Reporter
@@ -20,6 +21,7 @@ from buildkit.wheel.facts import CORE_LIBRARIES, NotTorch
 from buildkit.wheel.roots import TOP, Files, SystemRoot
 
 HOST = Files()
+ENVIRONMENT_MARKS = frozenset(("pyvenv.cfg", "conda-meta"))
 INTERPRETERS = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
 #: Where torch lies under a site-packages folder, an environment or a prefix.
 PACKAGES = (
@@ -28,8 +30,6 @@ PACKAGES = (
     "lib64/python*/*-packages/torch",
     "Lib/site-packages/torch",
 )
-#: A search leaves out the kernel's folders, and the caches in which conda and uv unpack packages.
-KERNEL_FOLDERS, UV_CACHE, CONDA_CACHE = ("proc", "sys", "dev"), "archive-v0", "pkgs"
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,10 @@ def find_installs(env: str | None, describe: Callable[[str], Interpreter], *, st
         command = _program(env, path)
         return _asked(env or command, command, None, describe)
     inside = HOST.entries(path)
-    if "usr" in inside and not {"pyvenv.cfg", "conda-meta"} & set(inside):
-        return _some(env, _search(SystemRoot(path), TOP))
     site = path.parent if path.name == "torch" and HOST.is_file(path / "version.py") else path
     packages = _distinct(HOST, [each for pattern in PACKAGES for each in HOST.glob(site, pattern)])
+    if ENVIRONMENT_MARKS.isdisjoint(inside) and ("usr" in inside or ("opt" in inside and not packages)):
+        return _some(env, _search(SystemRoot(path), TOP))
     interpreter = _interpreter(site) or _interpreter(_prefix(HOST, site))
     if len(packages) > 1 or "envs" in inside or not (packages or interpreter):
         searched = _search(HOST, path)
@@ -97,7 +97,7 @@ def find_in_image(image: str, scratch: Path, reporter: Reporter) -> dict[str, Ca
 def _source(image: str) -> tuple[Callable[[], ContextManager[io.BufferedReader]], int]:
     """Return a way to read an image as a tar file, and about how large that is."""
     path = Path(os.path.expanduser(image))
-    if os.path.isfile(path):
+    if os.path.exists(path) and not os.path.isdir(path):
         return lambda: path.open("rb"), path.stat().st_size
     if not re.fullmatch(r"\w[\w./:@-]*", image) or re.search(r"\.(tar|tgz)(\.\w+)?$", image):
         step = "For a folder, use --env" if os.path.isdir(path) else "Check the name"
@@ -168,25 +168,33 @@ def _search(files: Files, start: PurePath) -> list[Install]:
 
 
 def _walk(files: Files, start: PurePath) -> Iterator[PurePath]:
-    """Links to folders are followed only where environments are listed, since others lead anywhere."""
-    left = [start := files.real(start)]
-    listings = set()
+    """Yield each torch folder. Links may lead anywhere, so only those that list environments are followed."""
+    start = files.real(start)
+    left, listings = [start], set()
     while left:
         folder = left.pop()
-        inside, is_site = files.entries(folder), folder.name.endswith("-packages")
-        # A source tree, or a part of another package, may be called torch too.
+        inside = files.entries(folder)
+        # Outside site-packages, a source tree or a part of another package may be called torch too.
         if "torch" in inside and (
-            is_site or find_library(files.entries(folder / "torch/lib"), *CORE_LIBRARIES)
+            folder.name.endswith("-packages")
+            or find_library(files.entries(folder / "torch/lib"), *CORE_LIBRARIES)
         ):
             yield folder / "torch"
-        lists = (folder == start and files is HOST) or folder.name == "envs"
-        if is_site or (folder.name == CONDA_CACHE and "urls.txt" in inside) or folder in listings:
-            continue
-        listings.update([folder] * lists)
-        skipped = [UV_CACHE, *KERNEL_FOLDERS * (folder == TOP), *[CONDA_CACHE] * ("conda-meta" in inside)]
-        for name, is_folder in inside.items():
-            if name not in skipped and (is_folder or lists):
-                left.append(folder / name if is_folder else files.real(folder / name))
+        names = _worth_entering(folder, inside)
+        left += [folder / name for name in names if inside[name]]
+        if folder not in listings and (folder.name == "envs" or (folder == start and files is HOST)):
+            listings.add(folder)
+            left += [files.real(folder / name) for name in names if not inside[name]]
+
+
+def _worth_entering(folder: PurePath, inside: Collection[str]) -> list[str]:
+    """Leave out other packages, the kernel's folders, and the caches of uv and conda."""
+    if folder.name.endswith("-packages"):
+        return fnmatch.filter(inside, "torch-*.egg")
+    if folder.name == "archive-v0" or (folder.name == "pkgs" and "urls.txt" in inside):
+        return []
+    skipped = ("proc", "sys", "dev") if folder == TOP else ("pkgs",) if "conda-meta" in inside else ()
+    return [name for name in inside if name not in skipped]
 
 
 def _distinct(files: Files, packages: Sequence[PurePath]) -> list[PurePath]:
@@ -200,7 +208,7 @@ def _distinct(files: Files, packages: Sequence[PurePath]) -> list[PurePath]:
 
 def _prefix(files: Files, site: PurePath) -> PurePath | None:
     above = list(site.parents)[:3] if site.name.endswith("-packages") else ()
-    return next((up for up in above if {"pyvenv.cfg", "conda-meta"} & set(files.entries(up))), None)
+    return next((up for up in above if ENVIRONMENT_MARKS.intersection(files.entries(up))), None)
 
 
 def _interpreter(prefix: PurePath | None) -> str | None:

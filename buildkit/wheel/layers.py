@@ -70,7 +70,7 @@ class Blobs:
             if member.issym() or name.startswith(WHITEOUT):
                 node = member.linkname
             elif kept and member.islnk():
-                node = look_up(tree, normal(member.linkname))
+                node = look_up(tree, normal(member.linkname)) or normal(member.linkname)
             elif kept and content:
                 node = self._copy(name, member.size, content)
             if node is not None:

@@ -133,6 +133,7 @@ SYSTEM = {
     **under(f"opt/conda/pkgs/pytorch-2.6.0/{SITE}", SOUND),
     **under("root/.cache/uv/archive-v0/x", SOUND),
     **under("var/task", SOUND),
+    **under(f"{DEBIAN}/torch-1.9.0.egg", SOUND),
     "src/pytorch/torch/version.py": "",
 }
 FOUND = {
@@ -140,6 +141,7 @@ FOUND = {
     "/opt/conda": "unproven",
     "/opt/venv": "unproven",
     f"/{DEBIAN}": "broken",
+    f"/{DEBIAN}/torch-1.9.0.egg": "unproven",
     "/var/task": "unproven",
 }
 
@@ -177,6 +179,19 @@ def test_a_search_runs_nothing_even_with_a_gpu(gpu, tmp_path, monkeypatch, folde
         verify_install(f"{root}{folder}")
 
 
+def test_linked_environments_are_found_once(tmp_path):
+    links = {
+        "all/one": Link("../a"),
+        "all/same": Link("one"),
+        "all/up": Link("."),
+        "all/envs/two": Link("../../b"),
+    }
+    write(tmp_path, {**A, **B, **links, "all/envs/back": Link("..")})
+    assert [result.target for result in verify(env=tmp_path / "all")] == [
+        str(tmp_path / name) for name in "ab"
+    ]
+
+
 A, B = environment("a", SOUND), environment("b", BROKEN)
 CORE = f"{SITE}/torch/lib/libtorch_cpu.so"
 LAYERS = {
@@ -189,6 +204,10 @@ LAYERS = {
     "hard link, then its first name goes": (
         [{**A, **B, f"b/{CORE}": HardLink(f"a/{CORE}")}, {".wh.a": ""}],
         {"b": "unproven"},
+    ),
+    "hard link to a lower layer": (
+        [{**A, **B}, {f"b/{CORE}": HardLink(f"a/{CORE}")}],
+        {"a": "unproven", "b": "unproven"},
     ),
     "hard link to any name": (
         [{"store/1f": elf(KINETO), **A, f"a/{CORE}": HardLink("store/1f")}],
