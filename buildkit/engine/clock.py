@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 import sys
 import time
 from pathlib import Path
@@ -15,14 +16,16 @@ STEP_NS = 1000
 
 
 def bring_back_future_dates(folder: Path) -> int:
-    """Give each file from the future today's date, in the same order. Returns how many there were.
+    """Give each file from the future today's date, in the same order. Return how many there were.
 
     ninja goes by dates, so it would take an object from the future for newer than any change to its source.
     """
-    paths = [f"{folder}/{name}" for name in walk(folder, ("tmp", "logs"))]
-    dates = {
-        path: os.stat(path).st_mtime_ns for path in paths if os.path.isfile(path) and not os.path.islink(path)
-    }
+    paths = [
+        f"{folder}/{name}"
+        for name in walk(folder, ("tmp", "logs", "set-aside", "smoke", "smoke-venv", "tools"))
+    ]
+    found = zip(paths, map(os.lstat, paths))
+    dates = {path: status.st_mtime_ns for path, status in found if stat.S_ISREG(status.st_mode)}
     now = time.time_ns()
     future = {path: date for path, date in dates.items() if date > now}
     system = [os.stat(path).st_mtime_ns for path in (sys.executable, "/bin/sh") if os.path.exists(path)]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any, Iterable, Mapping, Sequence
@@ -33,13 +35,9 @@ class Commands:
     #: The output folder, whose files are no input.
     out: Path
 
-    def variables(self) -> dict[str, str | None]:
+    def variables(self) -> dict[str, str]:
         """Return the environment as an input of a stage."""
-        return {
-            **self.machine.steering(),
-            **self.settings,
-            **({"image": self.machine.image} if self.machine.image else {}),
-        }
+        return {**self.machine.steering(), **self.settings}
 
     def files(self, *commands: Sequence[str], values: Iterable[str] = ()) -> dict[str, str | None]:
         """Return the content of the host's files that these commands, these values or the settings name."""
@@ -52,6 +50,19 @@ class Commands:
 
     def with_env(self, **more: str) -> Commands:
         return replace(self, env={**self.env, **more})
+
+    def with_secrets(self, secrets: Mapping[str, str]) -> Commands:
+        return replace(self, machine=self.machine.with_secrets(secrets))
+
+    def host_path(self, cwd: Path, name: str) -> str | None:
+        """Return the host's path of a file in the work folder, from its name for a command in `cwd`."""
+        host, inside = self.workspace.root.as_posix(), self._root
+        path = os.path.normpath(os.path.join(inside + cwd.as_posix()[len(host) :], name)).replace(os.sep, "/")
+        return host + path[len(inside) :] if path.startswith(f"{inside}/") else None
+
+    @cached_property
+    def _root(self) -> str:
+        return self.machine.path(self.workspace.root).replace(os.sep, "/")
 
     def note(self, text: str) -> None:
         self.reporter.note(f"    {text}")

@@ -16,9 +16,11 @@ from packaging.utils import canonicalize_name
 from buildkit.engine.commands import Commands
 from buildkit.engine.offline import from_cache, name_missing_package
 from buildkit.errors import SourceFailed
+from buildkit.machine.systems import system_for
 from buildkit.recipe import Recipe
 from buildkit.source.listing import Listing, differences, read_listing, scan
-from buildkit.system.files import digest, read_if_there, remove_tree, write_text
+from buildkit.system import marks
+from buildkit.system.files import digest, read_if_there, write_text
 from buildkit.toolchain.survey import Python
 
 #: Says what a folder was made for, once it is whole.
@@ -32,10 +34,6 @@ PIP = (
     *(f"pip>=21,<{limit}; python_version == '{python}'" for python, limit in _PIP_BELOW.items()),
     "pip>=21; python_version >= '3.10'",
 )
-
-
-def scripts_folder(recipe: Recipe, venv: Path) -> Path:
-    return venv / ("Scripts" if recipe.os == "windows" else "bin")
 
 
 @dataclass(frozen=True)
@@ -55,8 +53,8 @@ class Installer:
         return {**machine.pip_env(), **({"PIP_CACHE_DIR": f"{place}/pip"} if machine.image else {})}
 
     def interpreter(self, venv: Path) -> str:
-        name = "python.exe" if self.recipe.os == "windows" else "python"
-        return self.commands.machine.path(scripts_folder(self.recipe, venv) / name)
+        system = system_for(self.recipe.os)
+        return self.commands.machine.path(venv / system.SCRIPTS / system.PYTHON)
 
     def make_venv(
         self,
@@ -70,7 +68,7 @@ class Installer:
         """Return the interpreter of an environment. One that is whole, with the same `identity`, is kept."""
         commands, inner = self.commands, self.interpreter(folder)
         if not is_whole(folder, identity):
-            _discard(folder)
+            discard(folder)
             commands.reporter.step(f"installing packages in {folder}")
             options = ["--system-site-packages", *([] if requirements else ["--without-pip"])] * system
             making = [python, "-m", "venv", *options, commands.machine.path(folder)]
@@ -86,7 +84,7 @@ class Installer:
         folder = commands.workspace.root / name
         if is_whole(folder, wanted):
             return
-        _discard(folder)
+        discard(folder)
         commands.reporter.step(f"installing {name}")
         self._install(commands.python, ["--no-deps", "--target", commands.machine.path(folder), *wanted])
         libraries = sorted(folder.glob(f"nvidia/{name}/lib/lib{name}*.so.*"))
@@ -143,7 +141,7 @@ def seal(folder: Path, identity: object) -> None:
 
 def is_whole(folder: Path, identity: object) -> bool:
     """Say whether a folder was sealed for `identity`, and nobody has changed it since."""
-    if read_if_there(folder / WHOLE) != digest(identity):
+    if not marks.is_owned(folder) or read_if_there(folder / WHOLE) != digest(identity):
         return False
     sealed = read_listing(folder / CONTENTS)  # Earlier releases kept none.
     now = _contents(folder, sealed)
@@ -155,11 +153,11 @@ def is_whole(folder: Path, identity: object) -> bool:
 
 
 def _contents(folder: Path, known: Listing) -> Listing:
-    listing = scan(folder, known, anywhere=["__pycache__"])
+    listing = scan(folder, known, anywhere=["__pycache__", marks.MARK])
     return {name: entry for name, entry in listing.items() if not name.startswith(".buildkit-")}
 
 
-def _discard(folder: Path) -> None:
-    if not folder.is_symlink():
-        (folder / WHOLE).unlink(missing_ok=True)
-    remove_tree(folder)
+def discard(folder: Path) -> None:
+    """Empty a folder of packages. One that a kill leaves half empty is not whole."""
+    marks.remove(marks.own(folder) / WHOLE)
+    marks.own(folder, fresh=True)

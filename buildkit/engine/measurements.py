@@ -11,6 +11,7 @@ from typing import Iterator
 
 import psutil
 
+from buildkit.system import marks
 from buildkit.system.files import read_if_there
 from buildkit.workdir.results import CacheCounts
 
@@ -23,7 +24,9 @@ def sampling_memory(path: Path) -> Iterator[None]:
     stop = threading.Event()
 
     def sample() -> None:
-        with suppress(OSError), path.open("a", buffering=1) as file:  # A full disk is reported elsewhere.
+        with suppress(OSError), marks.mark(path).open(
+            "a", buffering=1
+        ) as file:  # A full disk is reported elsewhere.
             while True:
                 memory = psutil.virtual_memory()
                 file.write(f"{time.time():.0f} {memory.total - memory.available} {memory.total}\n")
@@ -40,13 +43,13 @@ def sampling_memory(path: Path) -> Iterator[None]:
 
 
 def memory_samples(path: Path) -> list[tuple[int, int]]:
-    """Used and total bytes, SAMPLE_SECONDS apart. Pauses between runs are left out."""
+    """Return used and total bytes, SAMPLE_SECONDS apart. Pauses between runs are left out."""
     rows = (line.split() for line in read_if_there(path).splitlines())
     return [(int(row[1]), int(row[2])) for row in rows if len(row) == 3 and "".join(row).isdigit()]
 
 
 def cache_results(stats_log: Path) -> CacheCounts | None:
-    """Hits and misses from ccache's log of one run, which it writes from version 4.4 on."""
+    """Read hits and misses from ccache's log of one run, which it writes from version 4.4 on."""
     counts = Counter(read_if_there(stats_log).splitlines())
     hits, misses = counts["direct_cache_hit"] + counts["preprocessed_cache_hit"], counts["cache_miss"]
     return CacheCounts(hits, misses) if hits + misses else None

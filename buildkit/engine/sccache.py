@@ -11,6 +11,7 @@ from typing import Sequence
 
 from buildkit.engine.commands import Commands
 from buildkit.system.files import STANDALONE
+from buildkit.system.redaction import remember
 from buildkit.workdir.results import CacheCounts
 
 WARNING, COUNTS = "sccache-warning: ", "sccache-counts: "
@@ -18,30 +19,31 @@ WARNING, COUNTS = "sccache-warning: ", "sccache-counts: "
 CREDENTIALS = ("AWS_", "SCCACHE_")
 
 
-def wrap(commands: Commands, config: Path, command: Sequence[str]) -> tuple[Sequence[str], dict[str, str]]:
-    """Return the command to run instead, and its extra environment. `config` is sccache's own file."""
+def wrap(commands: Commands, config: Path, command: Sequence[str]) -> tuple[Sequence[str], Commands]:
+    """Return the command to run instead, and the way to run it. `config` is sccache's own file."""
     workspace, path = commands.workspace, commands.machine.path
     runner, settings = workspace.temp / "with_sccache.py", workspace.temp / "sccache.toml"
     shutil.copyfile(STANDALONE / runner.name, runner)
     settings.touch(mode=0o600)  # It may hold tokens.
     shutil.copyfile(config, settings)
-    env = {name: value for name, value in os.environ.items() if name.startswith(CREDENTIALS)}
-    env.pop("SCCACHE_SERVER_UDS", None)
-    env.update(
-        SCCACHE_CONF=path(settings),
-        SCCACHE_DIR=path(workspace.cache.sccache),
-        SCCACHE_CACHE_SIZE="25G",
-        SCCACHE_BASEDIRS=path(workspace.root),
+    env = {
+        "SCCACHE_CONF": path(settings),
+        "SCCACHE_DIR": path(workspace.cache.sccache),
+        "SCCACHE_CACHE_SIZE": "25G",
+        "SCCACHE_BASEDIRS": path(workspace.root),
         # A server at the usual port has other settings, and may see other files under these names.
-        SCCACHE_SERVER_PORT=str(20000 + int(workspace.id, 16) % 10000),
-        SCCACHE_IDLE_TIMEOUT="0",
-        SCCACHE_IGNORE_SERVER_IO_ERROR="1",
-    )
-    return ["python", path(runner), *commands.resolve(command)], env
+        "SCCACHE_SERVER_PORT": str(20000 + int(workspace.id, 16) % 10000),
+        "SCCACHE_IDLE_TIMEOUT": "0",
+        "SCCACHE_IGNORE_SERVER_IO_ERROR": "1",
+    }
+    given = {name: value for name, value in os.environ.items() if name.startswith(CREDENTIALS)}
+    given = {name: value for name, value in given.items() if name not in (*env, "SCCACHE_SERVER_UDS")}
+    remember(given)
+    return ["python", path(runner), *commands.resolve(command)], commands.with_secrets(given).with_env(**env)
 
 
 def counts(line: str) -> CacheCounts | None:
-    """Hits, misses, and compiles that workers did or failed to do. Each step of nvcc counts as one."""
+    """Read the counts that the runner printed. Each step of nvcc counts as one compile."""
     with suppress(ValueError, KeyError):
         stats = json.loads(line[len(COUNTS) :])["stats"]
         hits, misses = (sum(stats[f"cache_{name}"]["counts"].values()) for name in ("hits", "misses"))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator, Mapping, Sequence
 
+from buildkit.host.resources import Resources, measure
 from buildkit.system import process
 from buildkit.system.process import Completed, OnLine
 
@@ -46,6 +47,14 @@ class Machine:
         """Return the caller's variables that can change what a command makes, by choosing its programs."""
         return {name: self.base_env[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in self.base_env}
 
+    def with_secrets(self, secrets: Mapping[str, str]) -> Machine:
+        """Return this machine with variables that no file or command line may hold."""
+        return Machine({**self.base_env, **secrets})
+
+    def shares(self, path: str) -> bool:
+        """Say whether a file on this machine is the host's file of that name."""
+        return True
+
     def pip_env(self) -> dict[str, str]:
         """What a pip on this machine needs to reach the indexes that the host's pip uses."""
         return {}
@@ -54,6 +63,13 @@ class Machine:
     def reaching(self, *files: Path) -> Iterator[list[Path]]:
         """Yield host files that this machine can see, with the contents and the names of these."""
         yield list(files)
+
+    def showing(self, place: str, folder: Path) -> Machine:
+        """Return this machine with a folder of the host at the place that it has in containers."""
+        return self
+
+    def resources(self) -> Resources:
+        return measure()
 
     def with_gpu(self, scratch: Path) -> Machine:
         """This machine with the host's GPUs and the right to trace them. It writes only under `scratch`."""

@@ -14,8 +14,10 @@ from typing import Iterator, Mapping, Sequence
 
 from buildkit.host.jetson import find_jetson
 from buildkit.host.machine import Machine
+from buildkit.host.resources import Resources
 from buildkit.machine.engine import LABEL, Engine
 from buildkit.machine.folders import Folders
+from buildkit.machine.gpu import gpu_options
 from buildkit.recipe import Recipe
 from buildkit.system import process
 from buildkit.system.download import local_path
@@ -68,10 +70,17 @@ class Container(Machine):
     #: Set for a container that has the GPUs: the folder that it writes to.
     gpu_scratch: Path | None = None
     network: str = "host"
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def path(self, host_path: Path) -> str:
         assert self.folders
         return inside(self.folders, host_path)
+
+    def with_secrets(self, secrets: Mapping[str, str]) -> Machine:
+        return replace(self, secrets={**self.secrets, **secrets})
+
+    def shares(self, path: str) -> bool:
+        return any(f"{path}/".startswith(f"{borrowed}/") for borrowed in self.borrowed)
 
     def pip_env(self) -> dict[str, str]:
         """Certificates and logins are copied into the work folder. Local indexes are mounted by `run`."""
@@ -102,6 +111,12 @@ class Container(Machine):
                     shutil.copyfile(file, Path(folder, file.name))
             yield [Path(folder, file.name) for file in files]
 
+    def showing(self, place: str, folder: Path) -> Machine:
+        return replace(self, overlays={**self.overlays, place: folder})
+
+    def resources(self) -> Resources:
+        return self.engine.resources(super().resources())
+
     def with_gpu(self, scratch: Path) -> Machine:
         return replace(self, gpu_scratch=scratch)
 
@@ -127,7 +142,13 @@ class Container(Machine):
         result = None
         with self._command(argv, cwd, env or {}, ["--sig-proxy=false"]) as command:
             try:
-                result = process.run(command, on_line=on_line, timeout=timeout, capture_stdout=capture_stdout)
+                result = process.run(
+                    command,
+                    env={**os.environ, **self.secrets},
+                    on_line=on_line,
+                    timeout=timeout,
+                    capture_stdout=capture_stdout,
+                )
                 return result
             finally:
                 if self.folders and (result is None or result.code):
@@ -141,7 +162,7 @@ class Container(Machine):
         env = {**env, "TERM": os.environ.get("TERM", "dumb")}
         with self._command(argv, cwd, env, ["--interactive", *(["--tty"] if terminal else [])]) as command:
             try:
-                return process.attach(command)
+                return process.attach(command, env={**os.environ, **self.secrets})
             finally:
                 if self.folders:
                     self.engine.remove_containers(self.folders.id)
@@ -154,6 +175,7 @@ class Container(Machine):
         command += ["--security-opt", "label=disable"]
         command += [*self.engine.options, *self._rights(), *options, "--entrypoint", argv[0]]
         command += ["--label", f"{LABEL}={self.folders.id}"] if self.folders else []
+        command += [word for name in self.secrets for word in ("--env", name)]  # The engine has their values.
         command += ["--workdir", self.path(cwd) if cwd else "/"]
         for folder, target in mounts(self.folders).items() if self.folders else ():
             folder.mkdir(parents=True, exist_ok=True)
@@ -180,21 +202,9 @@ class Container(Machine):
             yield [*command, "--env-file", str(env_file), self.image, *argv[1:]]
 
     def _rights(self) -> list[str]:
-        user = ["--user", self.engine.user] if self.engine.user else []
-        if not self.gpu_scratch:
-            return user
-        jetson = find_jetson()
-        if self.engine.name == "podman":
-            # Only the groups `video` and `debug` may open a Jetson's GPU.
-            groups = ["--group-add", "keep-groups"] if jetson and os.geteuid() else []
-            return [
-                "--device",
-                "nvidia.com/gpu=all",
-                *groups,
-                *(["--cap-add", "SYS_ADMIN"] if jetson else []),
-            ]
-        # Only root may trace on a Jetson. What it writes is given back to the user afterwards.
-        return ["--runtime", "nvidia", "--cap-add", "SYS_ADMIN"] if jetson else [*user, "--gpus", "all"]
+        if self.gpu_scratch:
+            return gpu_options(self.engine)
+        return ["--user", self.engine.user] if self.engine.user else []
 
 
 def _local_indexes(env: Mapping[str, str]) -> Iterator[str]:

@@ -6,7 +6,7 @@ import os
 import re
 
 from buildkit.host.machine import Machine
-from buildkit.machine.msvc import msvc_environment
+from buildkit.machine.systems import system_for
 from buildkit.recipe import Recipe
 
 _PASSED = (
@@ -27,4 +27,4 @@ PASSED = re.compile("|".join(" ".join(_PASSED).split()))
 
 def open_host(recipe: Recipe) -> Machine:
     env = {name: value for name, value in os.environ.items() if PASSED.fullmatch(name)}
-    return Machine(msvc_environment(recipe.cuda.version, env) if recipe.os == "windows" else env)
+    return Machine(system_for(recipe.os).compiler_environment(recipe.cuda.version, env))

@@ -15,7 +15,8 @@ from buildkit.engine.commands import Commands
 from buildkit.errors import BuildFailed
 from buildkit.host.driver import run_script
 from buildkit.packaging.delivery import Delivery
-from buildkit.system.files import remove_tree, sha256
+from buildkit.system import marks
+from buildkit.system.files import sha256
 from buildkit.system.jsondata import from_data
 from buildkit.wheel.binary import CorruptBinary, Linkage, read_linkage
 from buildkit.wheel.rewrite import Changes, new_name, retag
@@ -114,7 +115,7 @@ class Draft:
             Bundled(member, sha256(self.changes.files[member]), **vars(origin))
             for member, origin in sorted(self.origins.items())
         )
-        remove_tree(self.folder)
+        marks.remove(self.folder)
         content = self.commands.workspace.delivered[str(delivery.folder / name)]
         system = tuple(sorted(self.needed() - set(self.homes)))
         return Packaged(name, content, size, system, bundled, tools, date)

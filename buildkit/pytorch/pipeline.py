@@ -6,10 +6,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Iterator, Sequence
 
+from buildkit.engine.buildfolder import BuildFolder
 from buildkit.engine.clock import bring_back_future_dates
 from buildkit.engine.commands import Commands
 from buildkit.engine.environment import Installer
 from buildkit.engine.offline import naming_fetch
+from buildkit.engine.products import Products
 from buildkit.engine.request import Request
 from buildkit.engine.runner import Runner, running
 from buildkit.errors import BadInput, BuildFailed, BuildkitError, Interrupted, NotReady
@@ -19,6 +21,7 @@ from buildkit.packaging.delivery import Delivery, check_out
 from buildkit.packaging.portable import Packer
 from buildkit.pytorch.outcome import Outcome
 from buildkit.pytorch.recording import RecordMaker
+from buildkit.pytorch.source_limits import as_declared, check_source
 from buildkit.pytorch.stages.check import Site, check
 from buildkit.pytorch.stages.compile import Compile, Compiler, jobs_env
 from buildkit.pytorch.stages.configure import Configure, toolchain_content
@@ -35,9 +38,9 @@ from buildkit.record.report import render_report
 from buildkit.source.local import check_checkout
 from buildkit.source.patches import read_patches
 from buildkit.source.sources import Sources
-from buildkit.source.tree import Tree
-from buildkit.system import process
-from buildkit.system.files import remove_tree, user_path, write_text
+from buildkit.source.tree import SourceRewritten, Tree
+from buildkit.system import marks, process
+from buildkit.system.files import user_path, write_text
 from buildkit.system.jsondata import to_data
 from buildkit.verify.root import command_on_board
 from buildkit.workdir.results import Packaged
@@ -65,13 +68,30 @@ def build(recipe: Recipe, request: Request, cell: str = "") -> Outcome:
         request = replace(request, reporter=runner.reporter)
         request.reporter.stage("check", f"{recipe.name} in {workspace.root}")
         with naming_fetch(recipe, request):
+            recipe = as_declared(recipe, request, workspace)
             site = check(recipe, request, workspace)
             with _reported(recipe, workspace):
-                outcomes = _stages(recipe, request, site, runner)
-                outcome = next(one for one in outcomes if one.reached == request.until)
+                outcome = _run_until(recipe, request, site, runner)
         failed = outcome.differences or (outcome.verification and outcome.verification.verdict == "broken")
         workspace.publish(state="failed" if failed else "done" if outcome.verification else "stopped")
         return outcome
+
+
+def _run_until(recipe: Recipe, request: Request, site: Site, runner: Runner) -> Outcome:
+    """Run the stages up to the one that was asked for.
+
+    setup.py may write over files of the source. If that happens outside the compile, the stages run once more
+    from the source as it came: what is written the same way twice is the build's own doing.
+    """
+    seen: set[str] = set()
+    while True:
+        try:
+            return next(one for one in _stages(recipe, request, site, runner) if one.reached == request.until)
+        except SourceRewritten as error:
+            if runner.workspace.run.stage == "compile" or seen.issuperset(error.names):
+                raise
+            seen.update(error.names)
+            request = replace(request, fresh=False)
 
 
 def _stages(recipe: Recipe, request: Request, site: Site, runner: Runner) -> Iterator[Outcome]:
@@ -84,11 +104,15 @@ def _stages(recipe: Recipe, request: Request, site: Site, runner: Runner) -> Ite
     )
     check_checkouts(recipe, sources)
     if request.fresh:
+        BuildFolder(tree, commands).undo_foreign_changes()
         _discard_compiled_work(commands)
     if bring_back_future_dates(workspace.root):
         commands.note("the clock has stepped back; files from the future were given today's date")
     yield outcome
 
+    products = Products(BuildFolder(tree, commands))
+    products.put_back()
+    products.folder.undo_foreign_changes()
     compiler = Compiler(commands, recipe.build, site.cluster, request.jobs)
     commands = commands.with_env(**jobs_env(compiler.job_count()))
     installer = Installer(commands, recipe, toolchain.python, request.offline)
@@ -96,27 +120,31 @@ def _stages(recipe: Recipe, request: Request, site: Site, runner: Runner) -> Ite
     yield replace(outcome, reached="fetch")
 
     date = source_date(recipe, fetched)
-    commands = commands.with_env(SOURCE_DATE_EPOCH=str(date))
-    compiler, installer = replace(compiler, commands=commands), replace(installer, commands=commands)
-    patched = runner.run(ApplyPatches(recipe, sources, tree, commands))
+    installer = replace(installer, commands=commands.with_env(SOURCE_DATE_EPOCH=str(date)))
+    commands = installer.commands.with_secrets(site.secrets)  # Only the recipe's own commands get these.
+    compiler = replace(compiler, commands=commands)
+    patched = runner.run(ApplyPatches(recipe, sources, products.folder, commands))
+    check_source(recipe, toolchain, tree.folder, request.container)
     yield replace(outcome, reached="patch")
 
-    runner.run(Configure(recipe, toolchain, image.packages, site.plan.handover, tree, commands))
+    runner.run(Configure(recipe, toolchain, image, site.plan.handover, products, commands))
     yield replace(outcome, reached="configure")
 
-    compiled = runner.run(Compile(tree, compiler, site.native.used))
+    compiled = runner.run(Compile(products, compiler, image.id, site.native.used))
     yield replace(outcome, reached="compile")
 
     delivery = Delivery(request.out, commands, list(recipe.pins.wheels.values()) if recipe.pins else ())
     packer = Packer(recipe, installer, toolchain.tools_python, image.packages, delivery, date)
     maker = RecordMaker(recipe, site, delivery)
-    wheels = [runner.run(PackageTorch(recipe, toolchain.cupti, tree, compiler, packer))]
+    wheels = [runner.run(PackageTorch(recipe, toolchain.cupti, products, compiler, packer))]
     record = maker.torch(fetched, patched, compiled, wheels[0])
     yield _deliver(replace(outcome, reached="package"), record, wheels, maker)
 
     content = toolchain_content(toolchain, image.packages)
     for extra in recipe.extras:
-        stage = BuildExtra(extra, recipe, wheels[0], sources, content, site.plan.launchers, compiler, packer)
+        stage = BuildExtra(
+            extra, recipe, wheels[0], sources, content, site.plan.launchers, image.id, compiler, packer
+        )
         built = runner.run(stage)
         wheels.append(built.package)
         project = maker.project(
@@ -154,9 +182,7 @@ def _deliver(outcome: Outcome, record: Record, wheels: Sequence[Packaged], maker
     if not outcome.verification and wheels[-1].wheel.partition("-")[0] in pins.wheels:
         verb = "differs from" if compare_wheels(pins, wheels[-1:]) else "has the SHA-256 of"
         commands.note(f"{wheels[-1].wheel} {verb} the recorded wheel")
-    return replace(
-        outcome, same_as_record=not differences, differences=() if pins.not_pinned else differences
-    )
+    return replace(outcome, same_as_record=not differences, differences=differences if pins.repeats else ())
 
 
 def _checked(recipe: Recipe, request: Request, workspace: Workspace) -> Request:
@@ -167,8 +193,9 @@ def _checked(recipe: Recipe, request: Request, workspace: Workspace) -> Request:
     if recipe.pins and recipe.pins.record.parent.resolve() == out:
         out /= AGAIN
     check_out(out, workspace.root)
-    if isinstance(recipe.source, LocalSource):
-        check_checkout(recipe.source.path, workspace)
+    for source in (recipe.source, *(extra.source for extra in recipe.extras)):
+        if isinstance(source, LocalSource):
+            check_checkout(source.path, workspace, pytorch=source is recipe.source)
     read_patches([*recipe.patches, *(path for one in recipe.extras for path in one.patches)], recipe)
     given_date(recipe)
     container = recipe.in_container(request.container)
@@ -199,4 +226,4 @@ def _discard_compiled_work(commands: Commands) -> None:
         stamp.unfinished = stamp.unfinished or (None if name == "fetch" else "--fresh")
     workspace.save()
     for folder in (workspace.build, *workspace.root.glob("extras/*/src/build")):
-        remove_tree(folder)
+        marks.remove(folder)

@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-import os
 import signal
 from dataclasses import replace
 from typing import NoReturn
 
+from buildkit.engine.buildfolder import BuildFolder
 from buildkit.engine.commands import Commands
+from buildkit.engine.products import Products
 from buildkit.engine.request import Request
 from buildkit.errors import BadInput, Interrupted
+from buildkit.machine.systems import system_for
 from buildkit.pytorch.stages.check import check
 from buildkit.pytorch.stages.compile import Compiler, jobs_env
 from buildkit.pytorch.stages.fetch import source_date
 from buildkit.recipe import Recipe
+from buildkit.recipe.declared import follow
 from buildkit.source.tree import Tree
 from buildkit.system import process
-from buildkit.system.files import digest
+from buildkit.system.files import digest, read_if_there
 from buildkit.workdir.results import Origin
 from buildkit.workdir.status import read_build
 from buildkit.workdir.workspace import RUN, Workspace, is_work_folder
-
-#: Start-up files are not read, because they would change PATH.
-_SHELL = 'command -v bash >/dev/null && exec bash --norc "$@"; exec sh "$@"'
 
 
 class _Visited(Workspace):
@@ -49,12 +49,16 @@ def open_shell(recipe: Recipe, request: Request, command: str | None) -> int:
         if workspace.run.state == "running" or not (workspace.root / RUN).exists():
             workspace.keep(replace(last, state="stopped") if last.state == "running" else last)
         request = replace(request, container=request.container or last.container)
+        recipe = follow(recipe, read_if_there(workspace.source / "version.txt"))
         roomy = replace(recipe, build=replace(recipe.build, disk_gb=0))
         site = check(roomy, request, workspace)
-        commands = site.commands(workspace, request)
+        commands = site.commands(workspace, request).with_secrets(site.secrets)
         jobs = Compiler(commands, recipe.build, site.cluster, request.jobs).job_count()
         date = source_date(recipe, workspace.result("fetch", Origin))
-        Tree(workspace.root).hand_over()
+        products = Products(BuildFolder(Tree(workspace.root), commands))
+        products.put_back()
+        products.folder.tree.hand_over()
+        products.folder.hand_over()
         _compare_with_last_build(commands)
         return _attach(recipe, commands.with_env(**jobs_env(jobs), SOURCE_DATE_EPOCH=str(date)), command)
 
@@ -71,7 +75,7 @@ def _compare_with_last_build(commands: Commands) -> None:
         if stamp
         else {}
     )
-    for name in ("CUPTI", *commands.machine.steering()):
+    for name in ("CUPTI", "SOURCE_DATE_EPOCH", *commands.machine.steering()):
         then.pop(name, None)
         now.pop(name, None)
     changed = [name for name in {**then, **now} if then and then.get(name) != now.get(name)]
@@ -82,13 +86,8 @@ def _compare_with_last_build(commands: Commands) -> None:
 
 
 def _attach(recipe: Recipe, commands: Commands, command: str | None) -> int:
-    env = dict(commands.env)
-    if recipe.os == "windows":
-        # cmd has its own rules for quotes, so the text does not pass through an argument.
-        argv = ["cmd", "/d", *([] if command is None else ["/c", "%BUILDKIT_COMMAND%"])]
-        env["BUILDKIT_COMMAND"] = command or ""
-    else:
-        argv = ["sh", "-c", _SHELL, "sh", *([] if command is None else ["-c", "--", command])]
+    argv, variables = system_for(recipe.os).shell(command)
+    env = {**commands.env, **variables}
     if command is None:
         env["PS1"] = r"(build) \w\$ "
         commands.note("the next build moves files that you change here to set-aside; `exit` leaves")
@@ -97,7 +96,7 @@ def _attach(recipe: Recipe, commands: Commands, command: str | None) -> int:
         raise Interrupted("The shell was ended from outside.")
 
     # Ctrl-C is the shell's own affair, but these are meant for the tool.
-    numbers = [signal.SIGTERM, *([] if os.name == "nt" else [signal.SIGHUP])]
+    numbers = {signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)}
     before = {one: signal.signal(one, end) for one in numbers if signal.getsignal(one) != signal.SIG_IGN}
     try:
         return commands.machine.attach(argv, cwd=commands.workspace.source, env=env)

@@ -7,8 +7,10 @@ import re
 import zipfile
 from pathlib import Path
 
-from buildkit.engine.environment import WHOLE, Installer, is_whole, seal
-from buildkit.system.files import digest, read_if_there, remove_tree, write_json
+from buildkit.engine.environment import WHOLE, Installer, discard, is_whole, seal
+from buildkit.recipe import Recipe
+from buildkit.system import marks
+from buildkit.system.files import digest, read_if_there, write_json
 from buildkit.wheel.rewrite import dependencies_of
 
 #: In the environment: the checksum of each member of the wheel that is installed.
@@ -22,16 +24,18 @@ def interface_of(wheel: Path) -> str:
     return digest({name: crc for name, crc in _members(wheel).items() if not _NOT_COMPILED.fullmatch(name)})
 
 
+def stands(installer: Installer, wheel: Path, folder: Path) -> bool:
+    """Say whether the environment is untouched, and holds what this wheel and all extras require."""
+    return (folder / _MEMBERS).exists() and is_whole(folder, _identity(installer, wheel))
+
+
 def install_torch(installer: Installer, wheel: Path, folder: Path) -> str:
     """Return the interpreter of an environment with this wheel, and the requirements of all extras."""
     build, python, machine = installer.recipe.build, installer.python, installer.commands.machine
-    extras = installer.recipe.extras
-    wanted = sorted({line for extra in extras for line in extra.requirements or build.requirements})
-    interpreters = [python.path, python.version, installer.commands.python, build.system_site_packages]
-    identity = [interpreters, dependencies_of(wheel), wanted, build.constraints]
+    identity, wanted = _identity(installer, wheel), _wanted(installer.recipe)
     members, kept = _members(wheel), read_if_there(folder / _MEMBERS)
-    if not (kept and is_whole(folder, identity)):
-        remove_tree(folder)
+    if not stands(installer, wheel, folder):
+        discard(folder)
         with machine.reaching(wheel) as [reached]:
             lines = [machine.path(reached), *wanted]
             installer.make_venv(folder, python.path, lines, identity, system=build.system_site_packages)
@@ -43,14 +47,26 @@ def install_torch(installer: Installer, wheel: Path, folder: Path) -> str:
     return installer.interpreter(folder)
 
 
+def _wanted(recipe: Recipe) -> list[str]:
+    return sorted(
+        {line for extra in recipe.extras for line in extra.requirements or recipe.build.requirements}
+    )
+
+
+def _identity(installer: Installer, wheel: Path) -> object:
+    build, python = installer.recipe.build, installer.python
+    interpreters = [python.path, python.version, installer.commands.python, build.system_site_packages]
+    return [interpreters, dependencies_of(wheel), _wanted(installer.recipe), build.constraints]
+
+
 def _update(site: Path, wheel: Path, before: dict[str, int], now: dict[str, int]) -> None:
     """Replace only the members that differ. So headers keep their dates, and nothing is compiled again."""
     for old in site.glob("torch-*.dist-info"):
-        remove_tree(old)
+        marks.remove(old)
     for name in (name for name in before if before[name] != now.get(name)):
         path = site / name
         for stale in (path, *path.parent.glob(f"__pycache__/{path.stem}.*")):
-            remove_tree(stale)
+            marks.remove(stale)
     with zipfile.ZipFile(wheel) as archive:
         for member in archive.infolist():
             if before.get(member.filename) != member.CRC or ".dist-info/" in member.filename:

@@ -8,19 +8,20 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Iterable, Iterator, Sequence
+from typing import Any, Iterable, Iterator, Mapping, Sequence
 
 from buildkit.diagnosis import finding
 from buildkit.errors import BadInput, Finding, NotReady, SourceFailed
 from buildkit.machine.container import open_container
 from buildkit.machine.engine import find_engine
-from buildkit.machine.folders import Cache
+from buildkit.machine.folders import open_cache
 from buildkit.machine.images import toolchain_image
 from buildkit.recipe import Cell, Recipe, load_cells, recipe_from_data
 from buildkit.recipe.model import LocalSource, Pin, Pins
 from buildkit.record.record import Record, damaged, read_record
 from buildkit.record.record import is_record as is_record
 from buildkit.source.sources import Sources
+from buildkit.system import marks
 from buildkit.system.files import DATA, replacing, sha256
 from buildkit.system.redaction import HIDDEN
 from buildkit.toolchain.survey import compiler_names
@@ -43,7 +44,7 @@ LIFTED_BY = {
 
 
 #: Keys that only say where something is. With these, a build still repeats its record.
-_PLACES = ("url", "path", "file", "dockerfile", "debian_mirror", "sccache")
+_PLACES = ("url", "file", "debian_mirror", "sccache")
 
 
 def load_named(name: str, settings: Sequence[str] = (), source: Path | None = None) -> list[Cell]:
@@ -105,7 +106,9 @@ def _pinned_recipe(record: Record, path: Path, given: set[str]) -> dict[str, Any
         if project.key("patches") not in given:
             names = section.get("patches", [])
             section["patches"] = [str(_patch(patch, names, path)) for patch in project.patches]
-        frozen = [pin for pin in project.requirements if not pin.startswith(_ON_NO_INDEX)]
+        # Extras share one environment. f2a7c34 could record it as it was at two times.
+        installed = (record if project is record else record.extras[-1]).requirements
+        frozen = [pin for pin in installed if not pin.startswith(_ON_NO_INDEX)]
         section = data["build"] if project is record else section
         _add(section, "requirements", [*(section.get("requirements") or requirements), *frozen])
     tools = [pin for pin in record.packaging_tools if pin.startswith(("auditwheel==", "patchelf=="))]
@@ -154,7 +157,7 @@ def _places(patch: AppliedPatch, names: Sequence[str], record: Path) -> Iterator
 
 def _keep(name: str, text: str) -> Path:
     content = text.encode(errors="surrogateescape")
-    path = Cache().downloads / f"recorded-{hashlib.sha256(content).hexdigest()[:16]}" / name
+    path = marks.own(open_cache().downloads / f"recorded-{hashlib.sha256(content).hexdigest()[:16]}") / name
     if not path.is_file() or path.read_bytes() != content:
         with replacing(path) as partial:
             partial.write_bytes(content)
@@ -191,7 +194,19 @@ def _pins(record: Record, recipe: Recipe, path: Path, given: set[str]) -> Pins:
             if project.source.files and record.compilers and project.key("source.path") not in given
         },
         not_pinned=tuple(gaps),
+        repeats=bool(record.compilers) and not any(_asks_for_more(key, record, recipe) for key in given),
     )
+
+
+def _asks_for_more(key: str, record: Record, recipe: Recipe) -> bool:
+    """Say whether a `--set` asks for another wheel. It may only name a place, or put back a hidden value."""
+    names = key.rstrip("+").split(".")
+    before: Any = record.recipe
+    now: Any = recipe.resolved
+    for name in names:
+        before, now = (part.get(name) if isinstance(part, Mapping) else None for part in (before, now))
+    lifts = key.endswith("source.path") or any(key in keys for keys in LIFTED_BY.values())
+    return lifts or (before != now and HIDDEN not in str(before) and names[-1] not in _PLACES)
 
 
 def _has_recorded_image(recipe: Recipe, record: Record) -> bool:

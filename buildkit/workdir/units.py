@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from buildkit.system.files import read_if_there, write_text
+from buildkit.workdir.ninja import LOG, read_edges, read_log
 
 OBJECTS = (".o", ".obj")
-_EDGE = re.compile(r"^build ((?:[^ :$\n]|\$.)+\.o(?:bj)?)(?: [^:\n]*)?: (\S+).*((?:\n  .*)*)", re.MULTILINE)
+#: With the precompiled headers.
+COMPILED = (*OBJECTS, ".pch", ".gch")
 _RULE = re.compile(r"^rule (\S+)((?:\n  .*)*)", re.MULTILINE)
 
 
@@ -23,24 +25,21 @@ class Unit:
 
 
 def read_units(build: Path) -> dict[str, Unit]:
-    """By the name of the object file."""
+    """Return each unit by the name of its object file."""
     rules = dict(_RULE.findall(read_if_there(build / "CMakeFiles/rules.ninja")))
     return {
-        re.sub(r"\$(.)", r"\1", name): Unit(
-            zlib.crc32((rules.get(rule, "") + values).encode()), "DHAS_CUPTI" in values
+        name: Unit(
+            zlib.crc32((rules.get(edge.rule, "") + edge.variables).encode()), "DHAS_CUPTI" in edge.variables
         )
-        for name, rule, values in _EDGE.findall(read_if_there(build / "build.ninja"))
+        for edge in read_edges(build)
+        for name in edge.outputs[:1]
+        if name.endswith(OBJECTS)
     }
 
 
 def unit_seconds(build: Path) -> dict[str, float]:
-    """The wall time of each object file's last compile, from ninja's log."""
-    rows = (line.split("\t") for line in read_if_there(build / ".ninja_log").splitlines())
-    return {
-        row[3]: (int(row[1]) - int(row[0])) / 1000
-        for row in rows
-        if len(row) == 5 and row[3].endswith(OBJECTS) and row[0].isdigit() and row[1].isdigit()
-    }
+    """Return the wall time of each object file's last compile."""
+    return {name: run.seconds for name, run in read_log(build).items() if name.endswith(OBJECTS)}
 
 
 def compiled_units(build: Path) -> list[str]:
@@ -49,7 +48,7 @@ def compiled_units(build: Path) -> list[str]:
 
 def forget_generated_files(build: Path) -> None:
     """Make ninja run every step but the compiles again. Generators write files that it does not know of."""
-    lines = read_if_there(build / ".ninja_log").splitlines(keepends=True)
-    kept = [line for line in lines if line.startswith("#") or re.search(r"\.(o|obj|pch|gch)\t", line)]
+    lines = read_if_there(build / LOG).splitlines(keepends=True)
+    kept = [line for line in lines if line.startswith("#") or line.rpartition("\t")[0].endswith(COMPILED)]
     if lines:
-        write_text(build / ".ninja_log", "".join(kept))
+        write_text(build / LOG, "".join(kept))

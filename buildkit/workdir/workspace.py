@@ -7,6 +7,7 @@ import os
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
 from typing import Any, Iterator, Literal, Mapping, TextIO, TypeVar
 
@@ -14,9 +15,11 @@ from filelock import FileLock, Timeout
 
 from buildkit.errors import BadInput, NotReady
 from buildkit.machine.folders import Folders
+from buildkit.system import marks
 from buildkit.system.files import write_json
 from buildkit.system.jsondata import from_data, to_data
 from buildkit.system.redaction import hide_all
+from buildkit.workdir.adopt import adopt_work_folder
 
 FORMAT = 1
 STATE, RUN, LOCK = "buildkit-state.json", "buildkit-run.json", "buildkit.lock"
@@ -93,8 +96,8 @@ class Workspace(Folders):
         self.root.mkdir(parents=True, exist_ok=True)
         names = {name for name in os.listdir(self.root) if not name.endswith(".partial")}
         # STATE and RUN may have been deleted.
-        ours = is_work_folder(self.root) or (self.venv / ".buildkit-whole").exists()
-        ours = ours or (self.source / ".buildkit-whole").exists()
+        signs = (self.root / marks.MARK, self.venv / ".buildkit-whole", self.source / ".buildkit-whole")
+        ours = is_work_folder(self.root) or any(map(os.path.exists, signs))
         if not ours and names - {LOCK, "lost+found"}:
             raise BadInput(
                 f"{self.root} holds files that are not this tool's. Give --workdir an empty folder."
@@ -106,9 +109,10 @@ class Workspace(Folders):
             raise Busy(self.root) from None
         try:
             self.load()
+            adopt_work_folder(self.root)
             self.save()
-            for folder in (self.logs, self.temp):
-                folder.mkdir(exist_ok=True)
+            marks.share(self.logs)
+            marks.own(self.temp)
             write_json(self.cache.builds / f"{self.id}.json", {"workdir": str(self.root)})
             yield
         finally:
@@ -116,7 +120,7 @@ class Workspace(Folders):
             lock.release()
 
     def load(self) -> None:
-        """What cannot be read is left out: each stage is safe to repeat, and ninja knows what is built."""
+        """Read the state. What cannot be read is left out, as each stage is safe to repeat."""
         with suppress(OSError, ValueError):
             self.run = from_data(Run, json.loads((self.root / RUN).read_bytes()))
         with suppress(FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
@@ -146,7 +150,7 @@ class Workspace(Folders):
             write_json(self.root / RUN, to_data(self.run))
 
     def result(self, stage: str, kind: type[R]) -> R | None:
-        """What a stage handed on, if it has finished and that can be read."""
+        """Return what a stage handed on, if it has finished and that can be read."""
         stamp = self.stamps.get(stage)
         with suppress(ValueError):
             return from_data(kind, stamp.output) if stamp and not stamp.unfinished else None
@@ -160,9 +164,9 @@ class Workspace(Folders):
         self._close_log()
         self.log_path = self.logs / f"{stage}.log"
         if stage != "check" and self.log_path.exists() and self.log_path.stat().st_size:
-            number = len(list(self.logs.glob(f"{stage}.*.log"))) + 1
-            self.log_path.replace(self.logs / f"{stage}.{number}.log")
-        self._log = self.log_path.open("w", encoding="utf-8", errors="replace", buffering=1)
+            names = (self.logs / f"{stage}.{number}.log" for number in count(1))
+            self.log_path.replace(marks.mark(next(name for name in names if not os.path.lexists(name))))
+        self._log = marks.mark(self.log_path).open("w", encoding="utf-8", errors="replace", buffering=1)
 
     def _close_log(self) -> None:
         if self._log:

@@ -7,8 +7,7 @@ import sys
 import pytest
 from mini import make_program
 
-from buildkit.doctor import host
-from buildkit.doctor.host import check_engine
+from buildkit.doctor.containers import check_engine
 from buildkit.doctor.report import Report
 from buildkit.errors import NotReady
 from buildkit.host.jetson import Jetson
@@ -102,7 +101,10 @@ def test_a_docker_without_a_daemon_is_no_engine_though_it_exits_0(docker, tmp_pa
 
 def test_a_jetsons_smoke_test_gets_the_gpu_and_root_and_gives_its_files_back(docker, tmp_path, monkeypatch):
     workspace, calls = docker
-    monkeypatch.setattr("buildkit.machine.container.find_jetson", lambda: Jetson("Xavier", "32.7.1", "7.2"))
+    for module in ("container", "gpu"):
+        monkeypatch.setattr(
+            f"buildkit.machine.{module}.find_jetson", lambda: Jetson("Xavier", "32.7.1", "7.2")
+        )
     library, link = tmp_path / "libcudnn.so.8.2.1", tmp_path / "libcudnn.so.8"
     library.touch()
     link.symlink_to(library.name)
@@ -117,30 +119,6 @@ def test_a_jetsons_smoke_test_gets_the_gpu_and_root_and_gives_its_files_back(doc
         chown[-3:] == ["-hR", f"{os.getuid()}:{os.getgid()}", "/buildkit/work/smoke"]
         and "--user" not in chown
     )
-
-
-@pytest.mark.parametrize(
-    ("entry", "installed", "fix"),
-    [
-        ("enabled\nflags: POF\n", True, None),
-        (None, False, "apt-get install qemu-user-static"),
-        (None, True, "sudo sh -c 'mount -t binfmt_misc"),
-        ("enabled\nflags: OC\n", True, "sudo sh -c 'echo -1 >"),
-        ("disabled\nflags: F\n", True, "sudo sh -c 'echo -1 >"),
-    ],
-)
-def test_a_missing_emulator_gets_the_command_that_mends_it(tmp_path, monkeypatch, entry, installed, fix):
-    for name in ("BINFMT", "BINFMT_SETTINGS"):
-        monkeypatch.setattr(host, name, tmp_path)
-    monkeypatch.setattr(host, "this_platform", lambda: ("linux", "x86_64"))
-    if entry:
-        (tmp_path / "qemu-aarch64").write_text(entry)
-        (tmp_path / "register").touch()
-    if installed:
-        (tmp_path / "qemu-aarch64.conf").touch()
-    report = Report()
-    host.check_platform(report, load_recipe("jetson-agx"), container=True)
-    assert [fix in problem.fix for problem in report.problems] == ([True] if fix else [])
 
 
 def test_a_container_gets_the_index_of_pips_own_files_with_no_pip_to_ask(docker, tmp_path, monkeypatch):

@@ -95,6 +95,7 @@ def test_another_source_does_not_discard_compiled_work(project):
 
 
 def test_a_closed_pipe_is_no_success(project):
+    project.forked = False
     with project.start("--until", "configure") as process:
         process.stderr.close()
         process.stdout.read()

@@ -13,7 +13,8 @@ from buildkit.errors import NotReady
 from buildkit.source import listing
 from buildkit.source.listing import Pristine, scan
 from buildkit.source.local import list_checkout
-from buildkit.source.tree import Tree
+from buildkit.source.tree import SourceRewritten, Tree
+from buildkit.system.marks import MARK
 from buildkit.workdir.results import Origin
 
 
@@ -40,7 +41,9 @@ class Bench:
         return Pristine(self.checkout, self.known, Origin("path:"))
 
     def dates(self):
-        return {name: entry.modified for name, entry in scan(self.src, {}, ["build"]).items() if entry.size}
+        return {
+            name: entry.modified for name, entry in scan(self.src, {}, ["build", MARK]).items() if entry.size
+        }
 
     def run(self, script="true", before=None):
         """Returns the files that look new."""
@@ -105,7 +108,7 @@ def test_damage_is_seen_and_repaired(bench, script, new, generators_rerun):
     subprocess.run(script, shell=True, cwd=bench.src, check=True)
     assert Tree(bench.home).damage()
     assert bench.run(before=before) == new
-    assert not listing.differences(scan(bench.src, {}, ["build", "generated"]), bench.known)
+    assert not listing.differences(scan(bench.src, {}, ["build", "generated", MARK]), bench.known)
     assert ("stamp" not in bench.text("build/.ninja_log")) == generators_rerun
     assert "a.o" in bench.text("build/.ninja_log")
     assert (bench.src / "generated/g.h").exists() != generators_rerun
@@ -113,9 +116,13 @@ def test_damage_is_seen_and_repaired(bench, script, new, generators_rerun):
 
 def test_what_a_build_writes_over_the_source_is_named_and_undone_if_it_was_cut_short(bench):
     tree = Tree(bench.home)
-    with tree.building():
+    with pytest.raises(SourceRewritten), tree.building():
         bench.write(bench.src / "a.c", "rewritten")
-    assert tree.rewritten == ["a.c"] and tree.damage() is None
+    assert bench.run() == bench.by_hand == ["a.c"]
+    tree = Tree(bench.home)
+    with tree.building():  # The same again, so it is the build's own doing.
+        bench.write(bench.src / "a.c", "rewritten")
+    assert tree.damage() is None
     with pytest.raises(KeyboardInterrupt), tree.building():
         bench.write(bench.src / "b.c", "half")
         bench.write(bench.src / "generated/more.h", "product")

@@ -13,11 +13,16 @@ import time
 import zipfile
 from pathlib import Path
 
+import cmake
 import yaml
+from mini_fork import Forked
 
 SUPPORT = Path(__file__).parent
 #: A build passes on PATH, but no variable of a test's. So those are in a file on PATH.
 SETTINGS = "if command -v mini-settings > /dev/null; then . mini-settings; fi"
+#: The `cmake` beside the interpreter would start Python for each call.
+PROGRAMS = [cmake.CMAKE_BIN_DIR, os.path.dirname(sys.executable)]
+TOOL = [sys.executable, "-m", "buildkit"]
 CUPTI_SOURCE = "int cuptiGetVersion(unsigned *version) { *version = API; return 0; }"
 DRIVER_SOURCE = """
 int cuInit(int flags) { return 0; }
@@ -102,8 +107,8 @@ def wait_for(condition, seconds=120):
 class Project:
     """Its CUPTI lies under targets/, where the miniature's own search misses it, as PyTorch's does."""
 
-    def __init__(self, root):
-        self.root = root
+    def __init__(self, root, forked=False):
+        self.root, self.forked = root, forked
         self.source, self.work, self.out = root / "checkout", root / "work", root / "dist"
         self.hooks, self.cuda = root / "hooks", make_toolkit(root / "cuda")
         self.build_folder = self.work / "src/build"
@@ -124,13 +129,13 @@ class Project:
         }
         self.env = {
             **os.environ,
-            "PATH": os.pathsep.join([str(root / "bin"), os.path.dirname(sys.executable), os.environ["PATH"]]),
+            "PATH": os.pathsep.join([str(root / "bin"), *PROGRAMS, os.environ["PATH"]]),
             "MINI_HOOKS": str(self.hooks),
             "TORCH_BUILDKIT_CACHE": str(root / "cache"),
             "CUDA_VISIBLE_DEVICES": "",
             "PIP_CONSTRAINT": os.devnull,
         }
-        self.tool = [sys.executable, "-m", "buildkit"]
+        self.tool = list(TOOL)
         self.settings()
 
     def settings(self, **env):
@@ -169,6 +174,8 @@ class Project:
         self.settings(**env)
         folder = [] if command == "fetch" else ["--workdir", self.work]
         argv = [*self.tool, command, "--recipe", recipe, *folder, "--json", *flags]
+        if self.forked and self.tool == TOOL:
+            return Forked(argv[len(TOOL) :], self.root, {**self.env, **env})
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(argv, cwd=self.root, env={**self.env, **env}, text=True, **pipes)
 

@@ -14,6 +14,7 @@ from mini import ask_wheel, causes, read_record, reasons
 
 from buildkit.source.listing import Pristine, scan
 from buildkit.source.tree import Tree
+from buildkit.workdir.adopt import adopt_work_folder
 from buildkit.workdir.results import Origin
 
 FILES = Path(__file__).parents[1] / "data/fc9a3cb/files"
@@ -69,6 +70,7 @@ def test_what_an_old_folder_cannot_account_for_is_not_kept(released, change):
     if change == "no originals":
         shutil.rmtree(released.work / "originals")
     origin = Origin("commit:0" if change == "another source" else f"path:{released.source}")
+    adopt_work_folder(released.work)
     Tree(released.work).restore(Pristine(released.source, scan(released.source, {}), origin))
     assert (released.work / "src/torch/generated.py").exists() == (change == "none")
     assert "41" in (released.work / "src/first.c").read_text()

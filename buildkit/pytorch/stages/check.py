@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Mapping
 
 from buildkit.doctor import examine_host, examine_machine
 from buildkit.engine.commands import Commands
-from buildkit.engine.job import Plan
 from buildkit.engine.request import Request
 from buildkit.errors import NotReady
 from buildkit.host.driver import Driver, survey_driver, this_platform
@@ -17,14 +17,15 @@ from buildkit.machine.container import open_container
 from buildkit.machine.engine import find_engine
 from buildkit.machine.host import open_host
 from buildkit.machine.images import Images, ImageSpec, clean_image, native_image, toolchain_image
-from buildkit.pytorch.plan import LAUNCHERS, make_plan
+from buildkit.pytorch.plan import LAUNCHERS, Plan, make_plan
 from buildkit.recipe import Recipe
 from buildkit.source.listing import Hashes
-from buildkit.system.files import read_exactly, read_if_there, remove_partials, remove_tree, write_text
-from buildkit.system.redaction import hide
+from buildkit.system import marks
+from buildkit.system.files import read_exactly, read_if_there, remove_partials, write_text
+from buildkit.system.redaction import declared, hide
 from buildkit.toolchain.native import COSTS, NativePrograms, with_native_programs
 from buildkit.toolchain.pythons import python_to_provide
-from buildkit.toolchain.resolve import Needs, Toolchain, resolve_toolchain
+from buildkit.toolchain.resolve import Toolchain, resolve_toolchain
 from buildkit.workdir.leftovers import stop_leftovers
 from buildkit.workdir.results import UsedImage
 from buildkit.workdir.units import compiled_units
@@ -44,6 +45,8 @@ class Site:
     cluster: Cluster | None
     native: NativePrograms
     image: UsedImage
+    #: The values of the recipe's `secrets`.
+    secrets: Mapping[str, str] = field(repr=False)
 
     def commands(self, workspace: Workspace, request: Request) -> Commands:
         """Return the way to run commands here, with the plan's environment."""
@@ -61,16 +64,17 @@ class Site:
 
 
 def check(recipe: Recipe, request: Request, workspace: Workspace) -> Site:
-    reporter, needs = request.reporter, Needs()
+    reporter = request.reporter
 
     def log(line: str) -> None:
         workspace.log(hide(line))
         reporter.output(hide(line))
 
+    secrets = declared(recipe.secrets)
     workspace.start_log("check")
     _clear_leftovers(workspace, request)
     driver = survey_driver()
-    report = examine_host(recipe, workspace, request.container, needs, driver, offline=request.offline)
+    report = examine_host(recipe, workspace, request.container, driver=driver, offline=request.offline)
     images = None
     if request.container and not report.problems:
         images = Images(find_engine(), recipe, workspace, reporter, log, request.offline)
@@ -79,7 +83,7 @@ def check(recipe: Recipe, request: Request, workspace: Workspace) -> Site:
         )
         if python := python_to_provide(recipe, image):
             python.ensure(reporter, log, request.offline)
-    survey = examine_machine(report, recipe, request.container, needs)
+    survey = examine_machine(report, recipe, request.container)
     for topic, text in report.seen.items():
         if topic != "GPU" or driver.gpus:
             reporter.note(f"    {topic}: {text}")
@@ -89,17 +93,20 @@ def check(recipe: Recipe, request: Request, workspace: Workspace) -> Site:
     for advice in report.advice:
         if advice.cause != "no-cuda-device":
             reporter.note(f"    note: {advice.evidence} {advice.fix}")
-    toolchain = _keep_launcher(resolve_toolchain(recipe, survey, needs), workspace, request)
+    toolchain = _keep_launcher(resolve_toolchain(recipe, survey), workspace, request)
     machine, clean, native = _machines(recipe, toolchain, images, workspace)
     plan = make_plan(recipe, toolchain, workspace, machine.path)
     for path, script in plan.launchers.items():
+        marks.own(path.parent)
         write_text(path, script)
         path.chmod(0o755)
     used = UsedImage()
     if images:
         dockerfile = read_exactly(toolchain_image(recipe).dockerfile)
         used = UsedImage(machine.image, machine.image_id(), machine.packages(), dockerfile)
-    return Site(machine, clean, driver, toolchain, plan, find_cluster(recipe.build.sccache), native, used)
+    return Site(
+        machine, clean, driver, toolchain, plan, find_cluster(recipe.build.sccache), native, used, secrets
+    )
 
 
 def _ensure(images: Images, spec: ImageSpec, workspace: Workspace) -> str:
@@ -128,9 +135,13 @@ def _machines(
     if not (spec and this_platform()[1] == spec.machine != recipe.machine):
         return own, clean, NativePrograms()
     gpu = recipe.cuda.architectures[0]
-    machine, native = with_native_programs(
-        own, _ensure(images, spec, workspace), toolchain, recipe.machine, gpu
-    )
+    try:
+        machine, native = with_native_programs(
+            own, _ensure(images, spec, workspace), toolchain, recipe.machine, gpu
+        )
+    except NotReady as error:  # They only save time.
+        images.reporter.note(f"    warning: all compilers stay emulated, and ten times slower. {error}")
+        return own, clean, NativePrograms()
     images.reporter.note(f"    native: {', '.join(native.used) or 'nothing'}")
     for name, why in native.emulated.items():
         images.reporter.note(
@@ -156,7 +167,6 @@ def _clear_leftovers(workspace: Workspace, request: Request) -> None:
     if left := stop_leftovers(workspace):
         request.reporter.note(f"    stopped {left} processes or containers of an earlier run")
     remove_partials(request.out)
-    remove_tree(workspace.temp)
-    workspace.temp.mkdir()
+    marks.own(workspace.temp, fresh=True)
     if request.container:
         (workspace.temp / IN_CONTAINER).touch()

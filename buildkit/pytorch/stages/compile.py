@@ -4,22 +4,26 @@ from __future__ import annotations
 
 import re
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Mapping, Sequence
+from typing import Iterator, Mapping, Sequence
 
 from buildkit.engine import sccache
 from buildkit.engine.commands import Commands
+from buildkit.engine.headers import Headers
 from buildkit.engine.measurements import cache_results, sampling_memory
 from buildkit.engine.pools import plan_pools
+from buildkit.engine.products import Products
 from buildkit.engine.progress import Forecast
 from buildkit.engine.runner import Inputs, Stage
-from buildkit.host.resources import measure
 from buildkit.machine.cluster import Cluster
 from buildkit.pytorch.gate import Gate
 from buildkit.recipe.model import Build
-from buildkit.source.tree import Tree
+from buildkit.source.tree import name_some
+from buildkit.workdir.ninja import Reported
 from buildkit.workdir.results import CacheCounts, Compiled
+from buildkit.workdir.units import forget_generated_files
 
 _PROGRESS = re.compile(r"\[(\d+)/(\d+)\] ")
 #: The kernel's choice of victim may be ninja itself, which then has no last words.
@@ -39,20 +43,22 @@ class Compiler:
 
     def job_count(self) -> int:
         remote = self.cluster.cores if self.cluster else 0
-        return self.jobs or measure().jobs(self.build.memory_per_job_gb) + remote
+        return self.jobs or self.commands.machine.resources().jobs(self.build.memory_per_job_gb) + remote
 
     def run(
         self, command: Sequence[str], source: Path | None = None, env: Mapping[str, str] | None = None
     ) -> Compiled:
         """Run a command, and again with fewer jobs if memory runs out. `source` is an extra's."""
         commands, workspace, jobs = self.commands, self.commands.workspace, self.job_count()
-        wrapped, env = command, env or {}
+        wrapped = command
         if self.build.sccache and not source:
-            wrapped, env = sccache.wrap(commands, self.build.sccache, command)
+            wrapped, commands = sccache.wrap(commands, self.build.sccache, command)
         while True:
             commands.note(f"{jobs} jobs; log: {workspace.log_path}")
             reader = _Reader(commands, None if source else Forecast(workspace.build, jobs))
-            result = commands.attempt(wrapped, cwd=source, env={**jobs_env(jobs), **env}, on_line=reader.read)
+            result = commands.attempt(
+                wrapped, cwd=source, env={**jobs_env(jobs), **(env or {})}, on_line=reader.read
+            )
             if not result.code:
                 return Compiled(jobs, reader.counts)
             failure = commands.failure(command, result)
@@ -70,8 +76,10 @@ def jobs_env(jobs: int) -> dict[str, str]:
 
 @dataclass
 class Compile(Stage[Compiled]):
-    tree: Tree
+    products: Products
     compiler: Compiler
+    #: The id of the image, whose headers are read.
+    image: str | None
     #: The programs that run natively in an emulated container.
     native: tuple[str, ...]
 
@@ -84,8 +92,15 @@ class Compile(Stage[Compiled]):
     def run(self, why: str) -> Compiled:
         commands, workspace = self.compiler.commands, self.compiler.commands.workspace
         workspace.ccache_log.unlink(missing_ok=True)  # It holds CMake's trial compiles.
-        with sampling_memory(workspace.memory_log), self.tree.building():
-            compiled = self._compile_large_units().run(self.compiler.build.compile)
+        headers = Headers(workspace.build, commands, self.image)
+        with sampling_memory(workspace.memory_log):
+            with self._building():
+                headers.discard_stale()
+                compiled = self._compile_large_units().run(self.compiler.build.compile)
+                if headers.discard_stale():  # One changed during the compile.
+                    self._compile_large_units().run(self.compiler.build.compile)
+            if doubted := self.products.doubted("new", "old"):
+                self._remake(doubted)
         if cache := compiled.cache or cache_results(workspace.ccache_log):
             calls = cache.hits + cache.misses
             text = f"cache: {cache.hits} hits in {calls} compiles ({100 * cache.hits // calls}%)"
@@ -94,12 +109,39 @@ class Compile(Stage[Compiled]):
             commands.note(text)
         return Compiled(compiled.jobs, cache, self.native)
 
+    @contextmanager
+    def _building(self) -> Iterator[None]:
+        folder, installed = self.products.folder, self.products.installed()
+
+        def is_own(name: str, again: bool) -> bool:
+            return name in folder.declared() or (
+                again and name not in folder.in_tree(Reported(folder.path).files)
+            )
+
+        with folder.tree.building("new", is_own), folder.changing(only_ninja=True):
+            yield
+            folder.tree.remove_products(installed - self.products.installed())
+
+    def _remake(self, doubted: Sequence[str]) -> None:
+        """Find out which of these products the generators make, and drop the others."""
+        self.compiler.commands.reporter.step(f"checking that the build makes {name_some(doubted)}")
+        folder = self.products.folder.tree.folder
+        with self._building():
+            with self.products.remaking(doubted, last_chance=True):
+                external = self.products.run_generators(self.compiler.commands.run)
+                self.compiler.run(self.compiler.build.compile)
+            if external and not all((folder / name).exists() for name in doubted):
+                forget_generated_files(folder / "build")
+                self.compiler.run(self.compiler.build.compile)
+
     def _compile_large_units(self) -> Compiler:
         """Compile the units that memory limits. Return the compiler with the job count for all the others."""
         compiler, folder = self.compiler, self.compiler.commands.workspace.build
         if compiler.jobs or compiler.build.sccache:
             return compiler
-        *pools, rest = plan_pools(folder, measure(), compiler.build.memory_per_job_gb)
+        *pools, rest = plan_pools(
+            folder, compiler.commands.machine.resources(), compiler.build.memory_per_job_gb
+        )
         for pool in pools:
             compiler.commands.note(f"{len(pool.units)} units that need much memory come first")
             replace(compiler, jobs=pool.jobs).run(pool.command(folder))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import posixpath
 import zipfile
 from dataclasses import dataclass
@@ -12,21 +11,27 @@ from typing import Mapping
 
 from packaging.version import Version
 
+from buildkit.engine.buildfolder import BuildFolder
 from buildkit.engine.environment import installed
+from buildkit.engine.headers import Headers
 from buildkit.engine.runner import Inputs, Stage
+from buildkit.machine.systems import system_for
 from buildkit.packaging.portable import Packer
 from buildkit.pytorch.plan import with_folders
 from buildkit.pytorch.stages.compile import Compiler
 from buildkit.pytorch.stages.fetch import restore, source_inputs
 from buildkit.pytorch.stages.package import clear_staging, the_wheel
 from buildkit.pytorch.stages.patch import apply_all
-from buildkit.pytorch.torch_env import install_torch, interface_of
+from buildkit.pytorch.torch_env import install_torch, interface_of, stands
 from buildkit.recipe import Recipe
 from buildkit.recipe.model import Extra
+from buildkit.source.listing import FOLDER
 from buildkit.source.patches import read_patches
 from buildkit.source.sources import Sources
 from buildkit.source.tree import Tree
-from buildkit.system.files import digest, read_if_there, remove_tree, write_text
+from buildkit.system import marks
+from buildkit.system.files import digest, read_if_there, write_text
+from buildkit.workdir.ninja import DEPS
 from buildkit.workdir.results import BuiltExtra, Packaged
 
 #: In an extra's build folder: what it was begun with. setuptools would keep objects made with anything else.
@@ -42,6 +47,7 @@ class BuildExtra(Stage[BuiltExtra]):
     #: The content of the compilers, and the scripts that run them through ccache.
     toolchain: Mapping[str, str]
     launchers: Mapping[Path, str]
+    image: str | None
     compiler: Compiler
     packer: Packer
 
@@ -61,6 +67,7 @@ class BuildExtra(Stage[BuiltExtra]):
             "PyTorch's wheel": self.torch.sha256,
             **self._settings,
             **self._commands.variables(),
+            "image": self.image,
             **self.packer.inputs(),
         }
 
@@ -89,25 +96,48 @@ class BuildExtra(Stage[BuiltExtra]):
         }
 
     def why_again(self, last: BuiltExtra) -> str | None:
-        return self.packer.delivery.changed(last.package)
+        venv = self._home / "venv"  # All extras share it.
+        if not stands(self.packer.installer, self._torch_file, venv) or installed(venv) != last.requirements:
+            return f"the packages in {venv} changed"
+        changes = (headers.change() for headers in self._headers())
+        return self.packer.delivery.changed(last.package) or next(filter(None, changes), None)
+
+    def _headers(self) -> list[Headers]:
+        """Return those of each folder in which setuptools or CMake has run ninja."""
+        build = self._home / self.name / "src/build"
+        logs = [*build.glob(DEPS), *build.glob(f"*/{DEPS}")]
+        return [Headers(log.parent, self._commands, self.image) for log in logs]
+
+    def _discard_stale(self) -> bool:
+        return bool(sum(headers.discard_stale() for headers in self._headers()))
 
     def run(self, why: str) -> BuiltExtra:
         commands, extra, recipe = self._commands, self.extra, self.recipe
-        tree = Tree(self._home / extra.name)
+        tree = Tree(marks.share(marks.share(self._home) / extra.name))
         build, settings = tree.folder / "build", digest([self._settings, interface_of(self._torch_file)])
-        if read_if_there(build / BEGUN_WITH) != settings:
-            remove_tree(build)
         origin = restore(commands, self.sources, tree, extra.source)
-        patched = apply_all(commands, recipe, extra.patches, tree.folder)
+        folder = BuildFolder(tree, commands)
+        folder.undo_foreign_changes()
+        with tree.changing():
+            tree.remove_products(tree.products)  # setup.py makes again those that it still makes.
+            tree.products = {name: entry for name, entry in tree.products.items() if entry.content == FOLDER}
+            patched = apply_all(commands, recipe, extra.patches, tree.folder)
         tree.settle()
-        write_text(build / BEGUN_WITH, settings)
         python = install_torch(self.packer.installer, self._torch_file, self._home / "venv")
-        scripts = os.path.dirname(python) if recipe.os == "windows" else posixpath.dirname(python)
-        search = (";" if recipe.os == "windows" else ":").join([scripts, commands.env["PATH"]])
-        clear_staging(tree.folder)
-        with tree.building():
-            env = {**self._environment(), "PATH": search}
-            self.compiler.run([python, "setup.py", "bdist_wheel"], tree.folder, env)
+        system = system_for(recipe.os)
+        scripts = commands.machine.path(self._home / "venv" / system.SCRIPTS)
+        search = system.PATH_SEPARATOR.join([scripts, commands.env["PATH"]])
+        with tree.building("configure"), folder.changing():
+            if read_if_there(build / BEGUN_WITH) != settings:
+                marks.remove(build)
+            write_text(build / BEGUN_WITH, settings)
+            self._discard_stale()
+            for _ in range(2):  # Once more if a header has changed meanwhile.
+                clear_staging(tree.folder)
+                command, env = [python, "setup.py", "bdist_wheel"], {**self._environment(), "PATH": search}
+                self.compiler.run(command, tree.folder, env)
+                if not self._discard_stale():
+                    break
         draft = self.packer.draft(the_wheel(tree.folder, extra.name), self._version)
         draft.changes.torch = recipe.wheel_version  # No index has this version, so pip cannot replace ours.
         if recipe.wheel.portable:

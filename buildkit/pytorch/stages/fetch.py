@@ -18,7 +18,8 @@ from buildkit.recipe import Recipe
 from buildkit.recipe.model import Source
 from buildkit.source.sources import Sources
 from buildkit.source.tree import Tree, name_some
-from buildkit.system.files import read_if_there, remove_tree
+from buildkit.system import marks
+from buildkit.system.files import read_if_there
 from buildkit.wheel.rewrite import EARLIEST
 from buildkit.workdir.results import Fetched, Origin
 
@@ -32,7 +33,7 @@ class Fetch(Stage[Fetched]):
     #: The interpreter for the packaging tools.
     tools_python: str
 
-    name, result, spoils = "fetch", Fetched, ("patch", "configure")
+    name, result, spoils = "fetch", Fetched, ("patch",)
 
     @cached_property
     def _origin(self) -> Origin:
@@ -63,17 +64,19 @@ class Fetch(Stage[Fetched]):
         wanted: dict[Path, object] = {workspace.venv: self._environment()}
         wanted.update({workspace.root / name: lines for name, lines in self.recipe.cuda.from_pip.items()})
         recorded = workspace.stamps[self.name].output.get("requirements")
-        if recorded not in (None, list(installed(workspace.venv))):
-            (workspace.venv / WHOLE).unlink(missing_ok=True)
+        if marks.is_owned(workspace.venv) and recorded not in (None, list(installed(workspace.venv))):
+            marks.remove(workspace.venv / WHOLE)
         return [folder for folder, identity in wanted.items() if not is_whole(folder, identity)]
 
     def run(self, why: str) -> Fetched:
         recipe, installer, build = self.recipe, self.installer, self.recipe.build
         workspace = installer.commands.workspace
         origin = restore(installer.commands, self.sources, self.tree, recipe.source)
-        remove_tree(workspace.root / "originals")  # The first release's copies of patched files.
+        if marks.is_owned(workspace.root / "originals"):  # The first release's copies of patched files.
+            marks.remove(workspace.root / "originals")
         check_version(self.tree.folder, recipe.torch)
         if self._to_install():
+            self.tree.reconfigure(["the build requirements"])
             python, system = installer.python.path, build.system_site_packages
             installer.make_venv(workspace.venv, python, build.to_install, self._environment(), system=system)
             for name, wanted in recipe.cuda.from_pip.items():

@@ -9,14 +9,14 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from buildkit.engine.products import Products
 from buildkit.engine.runner import Inputs, Stage
 from buildkit.errors import BuildFailed
 from buildkit.packaging.linking import Draft, SystemLibrary
 from buildkit.packaging.portable import Packer
 from buildkit.pytorch.stages.compile import Compiler
 from buildkit.recipe import Recipe
-from buildkit.source.tree import Tree
-from buildkit.system.files import remove_tree
+from buildkit.system import marks
 from buildkit.toolchain.cupti import Cupti
 from buildkit.workdir.results import Packaged
 
@@ -28,7 +28,7 @@ _COPY = "import shutil, sys; shutil.copyfile(*sys.argv[1:])"
 class PackageTorch(Stage[Packaged]):
     recipe: Recipe
     cupti: Cupti
-    tree: Tree
+    products: Products
     compiler: Compiler
     packer: Packer
 
@@ -47,14 +47,17 @@ class PackageTorch(Stage[Packaged]):
         return self.packer.delivery.changed(last)
 
     def run(self, why: str) -> Packaged:
-        source = self.tree.folder
-        with self.tree.building():
+        products, folder = self.products, self.products.folder
+        source, doubted = folder.tree.folder, products.doubted("new", "package")
+        with folder.tree.building("package"), folder.changing(only_ninja=True):
             clear_staging(source)
-            self.compiler.run(self.recipe.build.wheel)
+            with products.remaking(doubted, last_chance=True):
+                self.compiler.run(self.recipe.build.wheel)
+            folder.tree.doubts.update(dict.fromkeys(doubted, "package"))
         draft = self.packer.draft(the_wheel(source, "torch"), self.recipe.wheel_version)
         self._ship_cupti(draft)
         packaged = self.packer.finish(draft)
-        remove_tree(source / "dist")
+        marks.remove(source / "dist")
         return packaged
 
     def _ship_cupti(self, draft: Draft) -> None:
@@ -85,7 +88,7 @@ def clear_staging(source: Path) -> None:
     # Only the packages in build/lib are setuptools' own. CMake links PyTorch's libraries there.
     packages = [path.parent for path in source.glob("build/lib/*/__init__.py")]
     for stale in [*packages, *(path for pattern in patterns for path in source.glob(pattern))]:
-        remove_tree(stale)
+        marks.remove(stale)
 
 
 def the_wheel(source: Path, project: str) -> Path:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Sequence
 
+from buildkit.engine.buildfolder import BuildFolder
 from buildkit.engine.commands import Commands
 from buildkit.engine.runner import Inputs, Stage
 from buildkit.errors import SourceFailed
@@ -13,7 +14,7 @@ from buildkit.pytorch.stages.fetch import restore
 from buildkit.recipe import Recipe
 from buildkit.source.patches import apply_patch, read_patches
 from buildkit.source.sources import Sources
-from buildkit.source.tree import Tree, name_some
+from buildkit.source.tree import name_some
 from buildkit.workdir.results import AppliedPatch, Patched
 from buildkit.workdir.units import compiled_units
 
@@ -22,28 +23,34 @@ from buildkit.workdir.units import compiled_units
 class ApplyPatches(Stage[Patched]):
     recipe: Recipe
     sources: Sources
-    tree: Tree
+    folder: BuildFolder
     commands: Commands
 
-    name, result, spoils = "patch", Patched, ("configure",)
+    name, result, spoils = "patch", Patched, ("compile",)
 
     def inputs(self) -> Inputs:
         prepare, patches = self.recipe.build.prepare, read_patches(self.recipe.patches, self.recipe)
+        commands = self.commands
+        read = {
+            **commands.variables(),
+            **commands.files(*prepare),
+            "SOURCE_DATE_EPOCH": commands.env["SOURCE_DATE_EPOCH"],
+            "image": commands.machine.image,
+        }
         return {
-            **({"SOURCE_DATE_EPOCH": self.commands.env["SOURCE_DATE_EPOCH"]} if prepare else {}),
             "patches": [[patch.path.name, None if patch.skipped else patch.sha256] for patch in patches],
             "prepare commands": prepare,
-            **({**self.commands.variables(), **self.commands.files(*prepare)} if prepare else {}),
+            **(read if prepare else {}),
         }
 
     def why_again(self, last: Patched) -> str | None:
-        return self.tree.damage()
+        return self.folder.tree.damage()
 
     def run(self, why: str) -> Patched:
-        commands, tree = self.commands, self.tree
+        commands, tree = self.commands, self.folder.tree
         if not tree.restored:
             restore(commands, self.sources, tree, self.recipe.source)
-        with tree.changing():
+        with tree.changing(), self.folder.changing():
             patched = apply_all(commands, self.recipe, self.recipe.patches, tree.folder)
             for command in self.recipe.build.prepare:
                 commands.run(command, SourceFailed)

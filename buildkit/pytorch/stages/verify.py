@@ -12,7 +12,7 @@ from buildkit.engine.runner import Inputs, Stage
 from buildkit.errors import NotReady
 from buildkit.host.driver import Driver, survey_driver
 from buildkit.host.machine import Machine
-from buildkit.system.files import remove_tree
+from buildkit.system import marks
 from buildkit.verify import Result, verify_wheel
 from buildkit.wheel.rewrite import dependencies_of
 from buildkit.workdir.results import Packaged
@@ -51,11 +51,10 @@ class TryWheels(Stage[Result]):
         commands = self.installer.commands
         scratch, venv = commands.workspace.root / "smoke", commands.workspace.root / "smoke-venv"
         files = [self.out / wheel.wheel for wheel in self.wheels]
-        remove_tree(scratch)
-        scratch.mkdir()
+        marks.own(scratch, fresh=True)
         # pip replaces the wheels each time. Their dependencies take gigabytes, and stay while untouched.
         identity = self._dependencies(files)
-        remove_tree(venv / WHOLE if is_whole(venv, identity) else venv)
+        marks.remove(marks.own(venv, fresh=not is_whole(venv, identity)) / WHOLE)
         try:
             with self.machine.reaching(*files) as (torch, *extras):
                 result = verify_wheel(
