@@ -16,6 +16,7 @@ from buildkit.errors import BuildkitError
 from buildkit.machine import store
 from buildkit.machine.engine import Engine
 from buildkit.machine.folders import Cache, Folders, default_workdir
+from buildkit.source.tree import Tree
 from buildkit.system import marks
 from buildkit.workdir.adopt import made_earlier
 from buildkit.workdir.leftovers import stop_leftovers
@@ -105,7 +106,11 @@ def _remove_work(root: Path) -> str | None:
     try:
         with FileLock(root / LOCK, timeout=LOCK_SECONDS):
             stop_leftovers(workspace)
-            note = _sweep(root, made_earlier(root))
+            proven = made_earlier(root)
+            for path, ours in list(marks.survey(root, proven)):
+                if ours and path.name == "src":
+                    Tree(path.parent).keep_edits()
+            note = _sweep(root, proven)
             (workspace.cache.builds / f"{workspace.id}.json").unlink(missing_ok=True)
             with suppress(OSError):  # Windows deletes it on release.
                 (root / LOCK).unlink()

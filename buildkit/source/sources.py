@@ -14,7 +14,7 @@ from filelock import FileLock
 from buildkit.errors import BadInput
 from buildkit.events import Reporter
 from buildkit.host.machine import Machine
-from buildkit.machine.folders import Folders
+from buildkit.machine.folders import Folders, open_cache
 from buildkit.machine.mirrors import debian_mirror
 from buildkit.machine.network import OFFLINE, ONLINE, Network
 from buildkit.recipe import Recipe
@@ -105,7 +105,7 @@ class Sources:
 
     def _get(self, url: str, expected: str) -> Path:
         """Return a file from the cache, fetched if need be. `url` may be a path under the Debian mirror."""
-        path = self.folders.cache.downloads / expected
+        path = open_cache().downloads / expected
         if not path.is_file() or sha256(path) != expected:
             if not local_path(url):
                 self.network.require("A source", f"{without_login(url)} is not in the cache, as {path}.")
@@ -116,7 +116,7 @@ class Sources:
     @contextmanager
     def _clone(self, source: GitSource) -> Iterator[Clone]:
         """Lock the one clone that serves every commit of a repository, so that the next costs little."""
-        folder = self.folders.cache.downloads / f"git-{digest(without_login(source.url))}"
+        folder = open_cache().downloads / f"git-{digest(without_login(source.url))}"
         with FileLock(marks.mark(folder.with_suffix(".lock"))):
             yield Clone(source, folder, self.log, self.network)
 

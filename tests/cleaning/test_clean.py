@@ -12,10 +12,14 @@ from buildkit.errors import BadInput
 from buildkit.machine import store
 from buildkit.machine.engine import Engine
 from buildkit.machine.folders import Cache, Folders, open_cache
+from buildkit.source.listing import Pristine, scan
 from buildkit.source.local import check_checkout
+from buildkit.source.tree import Tree
 from buildkit.system import marks
 from buildkit.system.files import write_text
 from buildkit.workdir.adopt import adopt_work_folder
+from buildkit.workdir.results import Origin
+from buildkit.workdir.workspace import Workspace
 
 ID = "0123456789abcdef"
 
@@ -84,6 +88,17 @@ def test_clean_work_user_files(run, tmp_path):
     assert run(workdir=str(root))["work"]["bytes"] and files(root) == before
     assert "logs/fetch.log, report.html" in run(workdir=str(root), yes=True)["work"]["note"]
     assert files(root) == mine and (root / "src").is_symlink()
+
+
+def test_edits_in_the_source_outlive_their_work_folder(run, tmp_path):
+    put(tmp_path / "checkout", "a.c", "b.c")
+    with Workspace(tmp_path / "work").open():
+        tree = Tree(tmp_path / "work")
+        tree.restore(Pristine(tmp_path / "checkout", scan(tmp_path / "checkout", {}), Origin("path:")))
+        tree.settle()
+    put(tree.folder, "a.c", "notes/new.txt", text="mine")
+    assert "set-aside" in run(workdir=str(tree.home), yes=True)["work"]["note"]
+    assert files(tree.home) == {"set-aside/a.c", "set-aside/notes/new.txt"}
 
 
 def test_clean_extra_checkout(tmp_path):
