@@ -17,6 +17,7 @@ from buildkit.diagnosis.data import load
 from buildkit.diagnosis.situation import Situation
 from buildkit.diagnosis.steps import fill
 from buildkit.recipe import Recipe, limits, load_recipe
+from buildkit.recipe.refusals import known_problems, releases_that_build
 
 BLACKWELL_CUDA = "12.8"
 
@@ -208,6 +209,7 @@ def _retrofit(situation: Situation) -> str | None:
         command=_command(situation, "retrofit", *flags),
         where=row["where"]["anywhere" if "--platform" in flags else "named" if named else "on-path"],
         python=situation.values()["python"],
+        allow="PIP_BREAK_SYSTEM_PACKAGES=1 " if situation.environment == "system" else None,
         root=row["root"] if situation.platform == "jetson" else None,
     )
 
@@ -232,7 +234,7 @@ def _build(situation: Situation) -> str | None:
 
 def _build_with(row: Mapping[str, Any], situation: Situation) -> tuple[Version, str] | None:
     """The release nearest to the user's that a recipe builds, and the step that does so."""
-    shipped, settings = _recipe(row["recipe"]), []
+    shipped, settings = _recipe(row["recipe"]), list(row.get("set", []))
     cuda = situation.cuda or situation.toolkit
     if cuda and cuda != shipped.cuda.version and "cuda" in row and cuda in SpecifierSet(row["cuda"]):
         settings.append(f"cuda.version={cuda}")
@@ -244,14 +246,15 @@ def _build_with(row: Mapping[str, Any], situation: Situation) -> tuple[Version, 
     if situation.python and row.get("python") != "fixed" and shipped.python != f"python{situation.python}":
         settings.append(f"python=python{situation.python}")
     recipe = _recipe(row["recipe"], *settings)
-    releases = limits.releases_that_build(recipe, tools) or [recipe.torch]
+    releases = releases_that_build(recipe, tools) or [recipe.torch]
     release = _nearest(releases, _version_to_keep(situation) or Version(recipe.torch))
     if release != recipe.torch:
         settings.insert(0, f"torch={release}")
-    if limits.known_problems(_recipe(row["recipe"], *settings), tools):
+    flags = row.get("flags", [])
+    if known_problems(_recipe(row["recipe"], *settings), tools, container="--container" in flags):
         return None
     words = ["--recipe", row["recipe"], *(word for each in settings for word in ("--set", each))]
-    command = _command(situation, "build", *words, *row.get("flags", []))
+    command = _command(situation, "build", *words, *flags)
     where = row["where"] + (f" ({jetpack['name']})" if jetpack else "")
     return Version(release), _text("build", release=release, where=where, command=command)
 

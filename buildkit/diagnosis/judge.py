@@ -200,6 +200,7 @@ def _from_error(
     for unsupported in (found for found in outside if found.cause in suspects):
         causes, certain, evidence = [unsupported.cause], True, f"{failure.evidence}. {unsupported.evidence}"
     values = {**_from_limits(situation), **values}
+    values["wanted"] = values.get(f"{values.get('owner', '').lower()}_range", "")
     findings = [
         finding(cause, evidence, situation=situation, values=values, certain=certain, line=failure.line)
         for cause in causes

@@ -27,7 +27,7 @@ texts:
       Add kernel tracing to this very PyTorch, which takes seconds. {where}:
         {command}
       Then install it where the PyTorch is, from the folder dist or a copy of it:
-        {python} -m pip install --force-reinstall --no-index --find-links dist torch-cupti-retrofit
+        {allow|}{python} -m pip install --force-reinstall --no-index --find-links dist torch-cupti-retrofit
     - '{root}'
     - Only Kineto's own features (hardware counters, on-demand tracing, synchronisation events) need another PyTorch.
   build: |
@@ -124,13 +124,19 @@ builds:
   - {when: {l4t: '32'}, recipe: jetson-agx-jp4, where: on the board}
   - {when: {l4t: '35'}, recipe: jetson-agx, where: on the board}
   - {when: {l4t: '36'}, recipe: jetson-orin, where: on the board, cuda: '>=12.2,<12.7'}
+  - {when: {l4t: '38'}, recipe: jetson-thor, where: on the board}
+  - {when: {l4t: '39'}, recipe: jetson-thor, where: on the board, set: [cuda.version=13.2]}
   - when: {platform: windows, machine: x86_64}
     recipe: windows-cuda11
     where: where Visual Studio and CUDA 11.8 are installed
     python: fixed
+    cuda: '==11.8'
+  - {when: {platform: windows, machine: x86_64}, recipe: windows-cuda12, where: where Visual Studio and CUDA 12 are installed, cuda: '>=12,<13', python: fixed}
   - {when: {machine: x86_64, torch: '2\.6\.0\+debian(?!12).*'}, recipe: debian-cuda12, where: in a container, flags: [--container], python: fixed}
   - {when: {platform: linux|wsl, machine: x86_64, python: '|3\.11', torch: '|2\.6\.0.*'}, recipe: debian-cuda11, where: in a container, flags: [--container], python: fixed}
   - {when: {platform: linux|wsl, machine: x86_64}, recipe: linux-x86-cuda11, where: in a container, flags: [--container], cuda: '>=11,<12'}
+  - {when: {platform: linux|wsl, machine: x86_64}, recipe: linux-x86-cuda12, where: in a container, flags: [--container], cuda: '>=12,<13'}
+  - {when: {platform: linux|wsl, machine: x86_64}, recipe: linux-x86-cuda13, where: in a container, flags: [--container], cuda: '>=13,<14'}
 
 # By release of L4T: what tells a JetPack apart, with the newest CUDA first. `torch` is what NVIDIA built for it,
 # and `official` the first of PyTorch's own wheels that runs on it.

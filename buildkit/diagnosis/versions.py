@@ -39,6 +39,8 @@ def unsupported(situation: Situation) -> dict[str, str]:
 def supported(situation: Situation) -> dict[str, str]:
     """The values that the catalogue's fixes take from the table."""
     needs = limits.needs(situation.building) if situation.building else {}
+    if needs and (cudnn := limits.row("cudnn", situation.building or "")):
+        needs["cuDNN"] = SpecifierSet(cudnn)
     values = {f"{tool.lower()}_range": _words(needed) for tool, needed in needs.items()}
     newest = limits.newest_host_compiler(situation.toolkit) if situation.toolkit else None
     good = [

@@ -120,6 +120,7 @@ def situations():
             ("1.9.0", "11.1", "3.8"),
             ("2.1.2", "11.7", "3.8"),
             ("2.6.0+debian", "12.4", "3.13"),
+            ("2.9.1", "12.8", "3.12"),
             ("2.14.1", "13.0", "3.13"),
         ],
     ):
@@ -193,10 +194,31 @@ def test_jetpack_7_gets_the_official_wheel_first(board, wheel):
 
 
 @pytest.mark.parametrize("platform", ["linux", "windows"])
-def test_no_build_goes_back_to_an_older_release_where_a_wheel_will_do(platform):
+def test_a_cpu_wheel_of_213_keeps_its_release(platform):
     situation = Situation(platform, "x86_64", torch="2.13.0+cpu", python="3.12")
     fix = finding("cpu-only-build", "", situation=situation).fix
-    assert "torch==2.13.0+cu" in fix and set(re.findall(r"Build PyTorch (\S+)", fix)) <= {"2.13.0"}
+    assert "torch==2.13.0+cu" in fix and re.findall(r"Build PyTorch (\S+)", fix) == ["2.13.0"]
+
+
+@pytest.mark.parametrize(
+    ("situation", "words"),
+    [
+        (
+            Situation("linux", "x86_64", torch="2.5.1", cuda="12.4"),
+            "linux-x86-cuda12 --set torch=2.5.1 --set cuda.version=12.4",
+        ),
+        (Situation("linux", "x86_64", torch="2.16.0", cuda="13.2"), "linux-x86-cuda13 --set torch=2.16.0"),
+        (Situation("windows", torch="2.8.0", cuda="12.8"), "windows-cuda12 --set torch=2.8.0"),
+        (Situation("jetson", l4t="38"), "--recipe jetson-thor\n"),
+        (Situation("jetson", l4t="39", capability="8.7"), "cuda.version=13.2 --set cuda.architectures=8.7"),
+        (
+            Situation("linux", "x86_64", torch="2.6.0+debian", environment="system"),
+            "PIP_BREAK_SYSTEM_PACKAGES=1 python3 ",
+        ),
+    ],
+)
+def test_the_step_follows_the_cuda_the_board_and_the_environment(situation, words):
+    assert words in finding("built-without-cupti", "", situation=situation).fix
 
 
 @pytest.mark.parametrize("cause", ["built-without-cupti", "kineto-not-built"])

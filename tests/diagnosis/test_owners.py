@@ -9,6 +9,11 @@ from buildkit.diagnosis.data import load
 OWN, EXTENSION = "/p/aten/src/ATen/a.cpp:1:2: ", "/p/ops/a.cpp:1:2: "
 CASES = [
     (
+        f"Building wheel torch-2.1.2\n{OWN}error: 'cudnnRNNForwardTraining' was not declared in this scope",
+        "library-too-new",
+        "PyTorch 2.1.2 needs cuDNN 8 or newer, older than 9",
+    ),
+    (
         '/cuda-12.4/bin/nvcc\na.cu(3): error: identifier "__nv_fp8_e4m3" is undefined',
         "cuda-toolkits-mixed?",
         "12.4 has it",

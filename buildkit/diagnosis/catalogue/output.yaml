@@ -116,6 +116,7 @@ build:
   library-too-old:
     summary: A library is too old for this source.
     fix:
+      - &wanted PyTorch {building} needs {owner} {wanted}.
       - *without
       - Use a newer {owner|one}, see that no older copy comes first on the search path, and delete build/CMakeCache.txt.
     windows: *on-windows
@@ -123,6 +124,7 @@ build:
   library-too-new:
     summary: A library is too new for this source.
     fix:
+      - *wanted
       - *without
       - Build a newer release of this source or adapt the line, or use an older {owner|library} and delete build/CMakeCache.txt.
     windows: *on-windows
@@ -223,7 +225,7 @@ build:
         If your GPU is {capability}, build for it alone:
           export TORCH_CUDA_ARCH_LIST={capability}
       - |
-        If your GPU is {refused}, build for an older one, whose code it can run:
+        If your GPU is {refused}, build for an older one that the toolkit knows, whose code it can run:
           export TORCH_CUDA_ARCH_LIST={older_arch}+PTX
       - |
         Otherwise take {refused|it} out of TORCH_CUDA_ARCH_LIST. To keep it, use a CUDA and a PyTorch of that GPU's own time.
