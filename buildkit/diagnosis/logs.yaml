@@ -1108,7 +1108,7 @@ last_resorts:
 
   - cause: no-gpu-work
     when: [cuda-calls]
-    unless: [launches, operators, kernel-rows]
+    unless: [launches, operators, kernel-rows, gpu-columns]
     phrases: &table [CPU time avg, Self CPU time total, 'Name Self CPU', Calls CPU total CUDA total]
 
   - candidates: [no-gpu-work]
@@ -1156,7 +1156,7 @@ last_resorts:
 
   - candidates: [graph-not-traced]
     when: [graphs, profiling]
-    unless: &no-complaint [no-question, kernel-rows]
+    unless: &no-complaint [no-question, kernel-rows, gpu-columns]
     phrases: &complaint [no GPU, no CUDA, no kernel, not show, "n't show", not see, "n't see", not record, "n't record",
       not captur, "n't captur", only show, shows only, only CPU, only the CPU, missing, empty, GPU Summary, Kernel view]
     check: profile the same work without graphs.
@@ -1165,7 +1165,7 @@ last_resorts:
 
   - candidates: [cpu-only-build, cuda-activity-not-requested, no-gpu-work]
     when: [windows, since-2.7, profiling]
-    unless: [no-question, kernel-rows, wheel-traces]
+    unless: [no-question, kernel-rows, gpu-columns, wheel-traces]
     phrases: *complaint
     check: run `torch-buildkit verify`. On Windows, the wheels that pip finds by itself have no CUDA.
 

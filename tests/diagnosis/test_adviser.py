@@ -309,6 +309,7 @@ def test_symptom(text, first):
     ("text", "words"),
     [
         (f"{GPU_HEADING}my_kernel(float*) 0.00% 0.000us 0.00% 0.000us 0.000us 3.000us", "table is healthy"),
+        (f"{GPU_HEADING}ProfilerStep* 9%\naten::empty 1%\ncudaLaunchKernel 1%", "table is healthy"),
         (CONFIG.format("-DUSE_KINETO"), "has all that tracing needs"),
         (
             "PyTorch version: 2.8.0+cu128\nOS: Microsoft Windows 11\nIs CUDA available: True",
