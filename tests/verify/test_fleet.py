@@ -6,6 +6,7 @@ import io
 import json
 import lzma
 import os
+import subprocess
 import sys
 import tarfile
 import tracemalloc
@@ -332,3 +333,17 @@ def test_every_target_keeps_its_row(engines, command, tmp_path, monkeypatch):
     assert [line.split()[0] for line in output.splitlines()[1:12]] == [row["target"] for row in rows]
     assert "\nb:\nbuilt-without-cupti" in output and "\nc:\nbuilt-without-cupti" in output
     assert command(["y"], env=["b"], require_gpu=True)[0] == 7
+
+
+@pytest.mark.real
+def test_what_podman_itself_saves(tmp_path, monkeypatch):
+    store = f'[storage]\ndriver = "vfs"\ngraphroot = "{tmp_path}/store"\nrunroot = "{tmp_path}/r"\n'
+    monkeypatch.chdir(unpack(tmp_path, {"storage.conf": store, "root.tar": tar(SYSTEM)}))
+    monkeypatch.setenv("CONTAINERS_STORAGE_CONF", str(tmp_path / "storage.conf"))
+    monkeypatch.setenv("TORCH_BUILDKIT_ENGINE", "podman")
+    subprocess.run(["podman", "import", "root.tar", "fleet:1"], check=True)
+    for form in ("docker", "oci"):
+        subprocess.run(["podman", "save", f"--format={form}-archive", "-o", form, "fleet:1"], check=True)
+    names = ["fleet:1", "docker", "oci"]
+    found = {result.target: result.verdict for result in verify(images=names)}
+    assert found == {f"{name}:{place}": verdict for name in names for place, verdict in FOUND.items()}
