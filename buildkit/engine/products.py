@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Callable, Collection, Iterator, Sequence
 
 from buildkit.engine.buildfolder import BuildFolder
+from buildkit.engine.commands import Commands
 from buildkit.source.listing import FOLDER, Listing, read_entry, read_listing, scan
 from buildkit.source.tree import name_some
 from buildkit.system import marks
@@ -23,7 +24,7 @@ from buildkit.system.files import read_if_there, write_text
 from buildkit.workdir.ninja import Reported, read_edges, read_log
 from buildkit.workdir.units import COMPILED
 
-_GENERATORS = "buildkit-generators"
+_INSTALLED, _GENERATORS = "install_manifest.txt", "buildkit-generators"
 _EXTERNAL = re.compile(r"-stamp/|-complete$")
 
 
@@ -37,7 +38,7 @@ class Products:
 
     def installed(self) -> set[str]:
         """Return the files that the last compile installed in the tree."""
-        return self.folder.in_tree(read_if_there(self.folder.path / "install_manifest.txt").splitlines())
+        return self.folder.in_tree(read_if_there(self.folder.path / _INSTALLED).splitlines())
 
     def doubt_all(self) -> None:
         """Doubt each product that could ship, as the source or the settings may no longer make it."""
@@ -138,6 +139,15 @@ class Products:
         """Return the files of the build folder and the tree's products, by their names in the tree."""
         products = {name: entry for name, entry in self._tree.products.items() if entry.content != FOLDER}
         return {**products, **{f"build/{name}": entry for name, entry in self.folder.files.items()}}
+
+
+def age_installed_files(commands: Commands) -> None:
+    """Backdate what was installed a moment ago. CMake keeps a file within a second of the new one."""
+    build, recent = commands.workspace.build, time.time() - 2
+    names = read_if_there(build / _INSTALLED).splitlines()
+    for path in filter(None, (commands.host_path(build, name) for name in names)):
+        if os.path.isfile(path) and not os.path.islink(path) and os.stat(path).st_mtime > recent:
+            os.utime(path, (recent, recent))
 
 
 def _move(file: Path, target: Path) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 from itertools import islice
 from pathlib import Path
 from typing import Iterable, Iterator, Sequence
@@ -36,9 +37,9 @@ def named_files(
     for word in words:
         waiting += _paths(word, cwd)
         programs = (
-            Path(folder, name) for name in _WORD.findall(word) for folder in search_path.split(os.pathsep)
+            shutil.which(name, path=search_path) for name in _WORD.findall(word) if os.sep not in name
         )
-        waiting += (path for path in programs if path.is_absolute() and os.path.isfile(path))
+        waiting += (Path(program).absolute() for program in programs if program)
     found: set[Path] = set()
     while waiting:
         path = waiting.pop()

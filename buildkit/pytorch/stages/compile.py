@@ -14,7 +14,7 @@ from buildkit.engine.commands import Commands
 from buildkit.engine.headers import Headers
 from buildkit.engine.measurements import cache_results, sampling_memory
 from buildkit.engine.pools import plan_pools
-from buildkit.engine.products import Products
+from buildkit.engine.products import Products, age_installed_files
 from buildkit.engine.progress import Forecast
 from buildkit.engine.runner import Inputs, Stage
 from buildkit.machine.cluster import Cluster
@@ -54,6 +54,7 @@ class Compiler:
         if self.build.sccache and not source:
             wrapped, commands = sccache.wrap(commands, self.build.sccache, command)
         while True:
+            age_installed_files(commands)
             commands.note(f"{jobs} jobs; log: {workspace.log_path}")
             reader = _Reader(commands, None if source else Forecast(workspace.build, jobs))
             result = commands.attempt(
