@@ -97,13 +97,13 @@ vars:
     - sh
     - -c
     - |
-      work=$(mktemp -d); cd $work; to=/usr/local/magma
-      needs="-lcublas -lcusparse -lcudart -lopenblas -lgomp"
+      work=$(mktemp -d); cd $work; to=/usr/local/magma; cuda=/usr/local/cuda/lib64
+      needs="$cuda/libcublas.so $cuda/libcusparse.so $cuda/libcudart.so -lopenblas -lgomp"
       apt-get update && apt-get download libmagma-dev && dpkg-deb --extract libmagma-dev*.deb . &&
         archive=$(find usr -name libmagma.a) &&
-        g++ -shared -Wl,-z,defs,--whole-archive "$archive" -Wl,--no-whole-archive -L/usr/local/cuda/lib64 $needs &&
+        g++ -shared -Wl,-z,defs,--whole-archive "$archive" -Wl,--no-whole-archive $needs &&
         mkdir -p $to/lib $to/include && cp usr/include/magma*.h $to/include && mv "$archive" $to/lib/static.a &&
-        echo "SEARCH_DIR(/usr/local/cuda/lib64) INPUT($to/lib/static.a $needs)" > $to/lib/libmagma.a ||
+        echo "INPUT($to/lib/static.a $needs)" > $to/lib/libmagma.a ||
         echo "MAGMA cannot be had for this image."
       rm -rf $work /var/lib/apt/lists
   # Up to Ubuntu 20.04, ccache cannot cache what nvcc compiles. If this fails, `doctor` points out the old one.

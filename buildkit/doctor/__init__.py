@@ -43,19 +43,13 @@ def examine_tracing() -> Report:
 def examine(recipe: Recipe, folders: Folders, container: bool) -> Report:
     """Gather every problem of a build of PyTorch."""
     container = recipe.in_container(container)
-    report = examine_host(recipe, folders, container, driver=survey_driver())
+    report = examine_host(recipe, folders, container, survey_driver())
     examine_machine(report, recipe, container)
     return report
 
 
 def examine_host(
-    recipe: Recipe,
-    folders: Folders,
-    container: bool,
-    needs: object = None,
-    driver: Driver = Driver(None, None, ()),  # noqa: B008
-    *,
-    offline: bool = False,
+    recipe: Recipe, folders: Folders, container: bool, driver: Driver, *, offline: bool = False
 ) -> Report:
     """Judge all that can be judged before an image is made."""
     report = Report()
@@ -79,7 +73,7 @@ def examine_host(
     return report
 
 
-def examine_machine(report: Report, recipe: Recipe, container: bool, needs: object = None) -> Survey | None:
+def examine_machine(report: Report, recipe: Recipe, container: bool) -> Survey | None:
     """Judge the toolchain of the host or of the image, and return what was seen, if it could be."""
     if any(problem.cause in _NO_MACHINE for problem in report.problems):
         return None

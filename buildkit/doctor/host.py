@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import shutil
 
-from buildkit.doctor.containers import check_engine as check_engine
 from buildkit.doctor.containers import no_emulator
 from buildkit.doctor.disks import check_disk
 from buildkit.doctor.report import Report

@@ -87,7 +87,7 @@ def _first_mirror(listed: str) -> str | None:
 
 
 def _mmdebstraps_mirror() -> str | None:
-    """Read the default from the manual that the program holds, since no option prints it."""
+    """Read the default from the script itself, since no option prints it."""
     program = shutil.which("mmdebstrap")
-    found = program and re.search(r"option is provided,\s+L<(http\S+)> is used", read_if_there(Path(program)))
+    found = program and re.search(r"my \$mirror\s*= '(http\S+)'", read_if_there(Path(program)))
     return found[1] if found else None

@@ -107,11 +107,3 @@ def _starts_by(start: str, version: str) -> bool:
 def _tables() -> dict[str, Any]:
     text = Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8")
     return dict(yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))  # Keeps 1.10 as text.
-
-
-def __getattr__(name: str) -> Any:  # Until the callers have moved to refusals.py.
-    if name not in ("known_problems", "releases_that_build"):
-        raise AttributeError(name)
-    from buildkit.recipe import refusals
-
-    return getattr(refusals, name)

@@ -17,7 +17,7 @@ from buildkit.diagnosis import finding
 from buildkit.errors import BadInput, NotReady
 from buildkit.events import Reporter
 from buildkit.host.machine import Machine
-from buildkit.machine.container import CACHE, Container
+from buildkit.machine.container import CACHE
 from buildkit.machine.folders import Cache
 from buildkit.recipe import Recipe
 from buildkit.system import marks, process
@@ -80,8 +80,7 @@ class ProvidedPython:
                 return None
             seen = survey_toolchain(recipe, container, "python3")
             return replace(seen, python=Python(self.path, self.version, headers=True, venv=True))
-        assert isinstance(container, Container)
-        seen = survey_toolchain(recipe, replace(container, overlays={self.prefix: self.folder}), self.path)
+        seen = survey_toolchain(recipe, container.showing(self.prefix, self.folder), self.path)
         return replace(seen, python=replace(seen.python, **json.loads((self.folder / ORIGIN).read_bytes())))
 
     def _install(self, scratch: Path, log: OnLine) -> str:

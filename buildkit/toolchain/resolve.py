@@ -21,10 +21,6 @@ from buildkit.toolchain.survey import (
 )
 
 
-class Needs:
-    """Unused."""
-
-
 @dataclass(frozen=True)
 class Toolchain:
     python: Python
@@ -63,7 +59,7 @@ class Toolchain:
         }
 
 
-def resolve_toolchain(recipe: Recipe, survey: Survey, needs: object = None) -> Toolchain:
+def resolve_toolchain(recipe: Recipe, survey: Survey) -> Toolchain:
     """Choose the tools from a survey in which `doctor` finds no problem."""
     toolkit, names = find_toolkit(recipe, survey), compiler_names(recipe)
     roles = {"C": names.cc, "C++": names.cxx, "CUDA host": names.cuda_host}

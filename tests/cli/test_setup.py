@@ -52,6 +52,12 @@ def test_another_machines_recipe_gets_the_emulator(setup, recipe, machine):
     assert ("qemu-user-static" in packages) == (machine != this_platform()[1])
 
 
+def test_where_the_static_emulator_is_gone_its_successor_is_installed(setup, tmp_path):
+    make_program(tmp_path / "bin/apt-cache", '[ "$2" = qemu-user-static ] || echo "    500 a mirror"')
+    packages, _ = setup("--recipe", "jetson-agx" if this_platform()[1] == "x86_64" else "debian-cuda12")
+    assert "qemu-user-binfmt" in packages and "qemu-user-static" not in packages
+
+
 def test_help_installs_nothing(tmp_path):
     shutil.copy(DATA / "setup.sh", tmp_path)
     said = subprocess.check_output(["sh", tmp_path / "setup.sh", "--help"], text=True)

@@ -1,10 +1,13 @@
 """The build's environment, for toolchains that this machine does not have."""
 
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from mini import SUPPORT
 
 from buildkit.machine.folders import Folders
 from buildkit.pytorch.plan import make_plan
@@ -91,3 +94,29 @@ def test_openblas_gives_complex_dot_products_through_cblas_and_no_other_unit_cha
         (root / name).write_text(text)
     build_with_handover(root, f"-DBLAS={blas}")
     assert list(root.rglob("BlasKernel.cpp.o"))
+
+
+@pytest.mark.parametrize("early", [True, False])
+def test_from_2_12_the_hand_over_is_read_before_pytorch_reads_its_environment(tmp_path, early):
+    """The miniature has that order. Without the toolchain file, only its submodule gets the hand-over."""
+    (tmp_path / "own.cmake").write_text("set(OWN ON CACHE BOOL own)")
+    plan = plan_for("jetson-orin", "torch=2.12.0", f"env.CMAKE_TOOLCHAIN_FILE={tmp_path}/own.cmake")
+    assert plan.env["CMAKE_TOOLCHAIN_FILE"] == plan.env["CMAKE_PROJECT_INCLUDE"]
+    assert "CMAKE_TOOLCHAIN_FILE" not in plan_for("jetson-orin", "torch=2.11.0").env
+    for layer in ("minitorch", "miniskbuild"):
+        shutil.copytree(SUPPORT / layer, tmp_path / "src", dirs_exist_ok=True)
+    (tmp_path / "handover.cmake").write_text(plan.handover)
+    env = {
+        "PATH": os.environ["PATH"],
+        **{name: plan.env[name] for name in ("BLAS", "BUILDKIT_TOOLCHAIN_FILE")},
+    }
+    for name in ("CMAKE_PROJECT_INCLUDE", *["CMAKE_TOOLCHAIN_FILE"] * early):
+        env[name] = str(tmp_path / "handover.cmake")
+    done = subprocess.run(
+        [sys.executable, "-m", "cmake", "-GNinja", "-Ssrc", "-Bbuild"], cwd=tmp_path, env=env
+    )
+    assert (done.returncode == 0) == early
+    if early:
+        commands = (tmp_path / "build/build.ninja").read_text()
+        assert "cblas_dot.h" in commands and "ggc-min-heapsize" in commands
+        assert "OWN:BOOL=ON" in (tmp_path / "build/CMakeCache.txt").read_text()

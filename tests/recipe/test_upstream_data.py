@@ -1,9 +1,14 @@
 """The shipped data for extras, native compilers and clean images."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
+from packaging.requirements import Requirement
 
 from buildkit.errors import BadInput
-from buildkit.recipe import load_recipe
+from buildkit.recipe import load_recipe, recipe_from_data
 
 BOTH = "extras=[torchvision, torchaudio]"
 
@@ -92,3 +97,90 @@ def test_native_compilers_are_those_of_the_jetpack(name, changes, ubuntu, gcc, u
 )
 def test_the_clean_image_is_the_release_of_the_base(changes, clean):
     assert load_recipe("linux-x86-cuda11", changes).container.clean_base == clean
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "triton", "nccl"),
+    [
+        ("linux-x86-cuda11", ["torch=1.13.1"], None, None),
+        ("linux-x86-cuda11", ["torch=2.3.0"], "triton==2.3.0", "nvidia-nccl-cu11==2.20.5"),
+        ("linux-x86-cuda11", ["torch=2.7.1"], "triton==3.3.1", "nvidia-nccl-cu11==2.21.5"),
+        ("linux-x86-cuda12", [], "triton==3.6.0", "nvidia-nccl-cu12==2.28.9"),
+        ("linux-x86-cuda12", ["env.USE_DISTRIBUTED=OFF"], "triton==3.6.0", None),
+        ("linux-x86-cuda13", ["torch=2.16.0"], "triton~=3.9.0", "nvidia-nccl-cu13==2.32.3"),
+        ("linux-x86-cuda13", ["torch=2.17.0a0", "source.branch=main"], None, "nvidia-nccl-cu13"),
+        ("jetson-orin", [], None, None),
+        ("jetson-thor", [], "triton==3.6.0", None),
+    ],
+)
+def test_triton_and_nccl_follow_pytorch(name, changes, triton, nccl):
+    recipe = load_recipe(name, changes)
+    assert recipe.env.get("PYTORCH_EXTRA_INSTALL_REQUIREMENTS", "").partition(";")[0] == (triton or "")
+    assert recipe.cuda.nccl == ((nccl,) if nccl else ())
+
+
+@pytest.mark.parametrize(("python", "wanted"), [("3.12", True), ("3.13", False)])
+def test_triton_is_not_required_for_a_python_that_it_lacks(python, wanted):
+    line = load_recipe("linux-x86-cuda11", ["torch=2.5.1"]).env["PYTORCH_EXTRA_INSTALL_REQUIREMENTS"]
+    there = {"platform_system": "Linux", "platform_machine": "x86_64", "python_version": python}
+    assert Requirement(line).marker.evaluate(there) == wanted
+
+
+@pytest.mark.parametrize("cuda", ["12.0", "12.3", "12.6", "12.9", "13.4", "13.9"])
+def test_each_image_has_cudnn(cuda):
+    base = load_recipe("linux-x86-cuda12", [f"cuda.version={cuda}"]).container.base
+    assert f"cuda:{cuda}." in base and "-cudnn" in base
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "made"),
+    [
+        ("linux-x86-cuda11", ["torch=2.7.0"], True),
+        ("jetson-orin", ["torch=2.7.1"], True),
+        ("windows-cuda11", ["torch=2.7.1"], True),
+        ("linux-x86-cuda11", ["torch=2.7.0", "cuda.nccl=[]"], False),
+        ("jetson-orin", ["torch=2.8.0"], False),
+    ],
+)
+def test_2_7_finds_a_folder_for_the_nccl_that_it_would_clone_and_not_use(tmp_path, name, changes, made):
+    for _, *words in load_recipe(name, changes).build.prepare:
+        subprocess.run([sys.executable, *words], cwd=tmp_path, check=True)
+    assert (tmp_path / "third_party/nccl").is_dir() == made
+
+
+def test_nnpack_is_given_six_and_so_downloads_nothing():
+    recipe = load_recipe("linux-x86-cuda11")
+    assert recipe.cmake["PYTHON_SIX_SOURCE_DIR"] == "{venv}" and "six" in recipe.build.requirements
+    assert "PYTHON_SIX_SOURCE_DIR" not in load_recipe("linux-x86-cuda11", ["env.USE_NNPACK=0"]).cmake
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "added"),
+    [
+        ("jetson-agx", [], "ccache-3.7.12"),
+        ("jetson-agx-jp4", [], "ccache-3.7.12"),
+        ("linux-x86-cuda11", ["cuda.version=11.4"], "ccache-3.7.12"),
+        ("linux-x86-cuda11", [], "libmagma-dev"),
+        ("linux-x86-cuda12", [], "libmagma-dev"),
+        ("linux-x86-cuda13", [], None),
+        ("jetson-orin", [], None),
+    ],
+)
+def test_what_an_image_gets_beside_its_packages(name, changes, added):
+    commands = load_recipe(name, changes).container.commands
+    assert [added in script for _, _, script in commands] == ([True] if added else [])
+
+
+@pytest.mark.parametrize(
+    ("torch", "commit", "vision"), [("2.14.0", "2b3ec348", "v0.29.0.tar.gz"), ("2.16.0", "", "v0.29.2")]
+)
+def test_from_2_14_the_backend_changes_and_only_known_commits_are_pinned(torch, commit, vision):
+    recipe = load_recipe("linux-x86-cuda13", [f"torch={torch}", BOTH])
+    assert (recipe.source.tag, recipe.source.commit[:8]) == (f"v{torch}", commit)
+    assert vision in repr(recipe.extras[0].source) and "scikit-build-core" in str(recipe.build.requirements)
+    assert recipe.resolved["build"]["compile"] == ["cmake", "--build", "build"]
+    assert recipe_from_data("again", recipe.resolved, Path()).extras == recipe.extras
+
+
+def test_a_word_can_be_added_to_a_command_that_a_template_gives():
+    assert load_recipe("jetson-agx", ["build.compile+=-v"]).build.compile[-2:] == ("install", "-v")

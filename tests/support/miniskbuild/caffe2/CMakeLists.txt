@@ -1,0 +1,2 @@
+add_library(blas OBJECT ../aten/src/ATen/native/BlasKernel.cpp)
+target_include_directories(blas PRIVATE ../aten/src)
