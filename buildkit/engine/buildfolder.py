@@ -23,7 +23,7 @@ _CONFIGURED = re.compile(
     r"CMakeCache\.txt|compile_commands\.json|.*\.ninja|(.*/)?cmake_install\.cmake|CMakeFiles/([\d.]+/.*|.*\.(log|yaml))"
 )
 #: What nobody writes by hand, so that it need not be set aside.
-_BINARIES = (*COMPILED, ".d", ".a", ".so", ".lib", ".dll")
+BINARIES = (*COMPILED, ".d", ".a", ".so", ".lib", ".dll")
 
 
 class BuildFolder:
@@ -59,20 +59,21 @@ class BuildFolder:
         elif self._state == "compiling":
             now, configured = self._scan(), set(filter(_CONFIGURED.fullmatch, self.files))
             # ninja checks objects itself. Any other output later than its log is in doubt.
-            logged = (self.path / LOG).stat().st_mtime_ns if (self.path / LOG).exists() else 0
+            logged = self.last_step()
             for name in self._outputs().intersection(differences(self.files, now), now) - configured:
                 if now[name].modified > logged and not name.endswith(COMPILED):
+                    listed = name in self.files and not name.endswith(BINARIES)
+                    self.tree.set_aside([f"build/{name}"] if listed else [])
                     marks.remove(self.path / name)
                     del now[name]
             self._save({**now, **{name: self.files[name] for name in configured}})
 
     def undo_foreign_changes(self) -> None:
         """Take away what others have written, and see that it is configured and made again."""
-        self.hand_over()
         now = self._scan()
         if foreign := differences(self.files, now):
             self.tree.reconfigure(f"build/{name}" for name in foreign)
-            texts = [name for name in foreign if not name.endswith(_BINARIES)]
+            texts = [name for name in foreign if not name.endswith(BINARIES)]
             if edited := [f"build/{name}" for name in texts if name in now]:
                 self.tree.set_aside(edited)
                 self.commands.note(
@@ -85,6 +86,10 @@ class BuildFolder:
                 del now[name]
         if now != self.files:
             self._save(now)
+
+    def last_step(self) -> int:
+        """Return the time at which ninja last finished a step."""
+        return (self.path / LOG).stat().st_mtime_ns if (self.path / LOG).exists() else 0
 
     def declared(self) -> set[str]:
         """Return the files that ninja has a rule for, by their names in the tree."""

@@ -15,14 +15,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Collection, Iterator, Sequence
 
-from buildkit.engine.buildfolder import BuildFolder
+from buildkit.engine.buildfolder import BINARIES, BuildFolder
 from buildkit.engine.commands import Commands
-from buildkit.source.listing import FOLDER, Listing, read_entry, read_listing, scan
-from buildkit.source.tree import name_some
+from buildkit.source.listing import FOLDER, Listing, differences, read_entry, read_listing, scan
+from buildkit.source.tree import LEFT_OUT, name_some
 from buildkit.system import marks
 from buildkit.system.files import read_if_there, write_text
 from buildkit.workdir.ninja import Reported, read_edges, read_log
-from buildkit.workdir.units import COMPILED
+from buildkit.workdir.units import COMPILED, forget_generated_files
 
 _INSTALLED, _GENERATORS = "install_manifest.txt", "buildkit-generators"
 _EXTERNAL = re.compile(r"-stamp/|-complete$")
@@ -39,6 +39,25 @@ class Products:
     def installed(self) -> set[str]:
         """Return the files that the last compile installed in the tree."""
         return self.folder.in_tree(read_if_there(self.folder.path / _INSTALLED).splitlines())
+
+    def recover(self) -> None:
+        """Settle what a killed run has left. Products that changed after ninja's last step are made again."""
+        self._put_back()
+        tree, folder = self._tree, self.folder
+        if tree.phase == "building":
+            now, last_step = scan(tree.folder, {**tree.files, **tree.products}, LEFT_OUT), folder.last_step()
+            files = {name: entry for name, entry in tree.products.items() if entry.content != FOLDER}
+            changed = files.keys() & differences(files, now)
+            late = [name for name in changed if name not in now or now[name].modified > last_step]
+            made = folder.declared() | self.installed()
+            if unexplained := [
+                name for name in late if name not in made and tree.doubts.get(name) != "package"
+            ]:
+                forget_generated_files(folder.path)
+                tree.reconfigure(unexplained)
+            tree.set_aside(name for name in late if name in now and not name.endswith(BINARIES))
+            tree.remove_products(late)
+        folder.hand_over()
 
     def doubt_all(self) -> None:
         """Doubt each product that could ship, as the source or the settings may no longer make it."""
@@ -78,9 +97,9 @@ class Products:
             yield
         except BaseException:
             with suppress(OSError):
-                self.put_back()
+                self._put_back()
             raise
-        missing = self.put_back()
+        missing = self._put_back()
         for name in set(names) - set(missing):
             self._tree.doubts.pop(name, None)
         if last_chance and missing:
@@ -90,7 +109,7 @@ class Products:
         dates = {name: entry for name, entry in self._all().items() if name in names}
         write_text(marks.own(self._held) / "dates.json", json.dumps(dates))
 
-    def put_back(self) -> list[str]:
+    def _put_back(self) -> list[str]:
         """End `remaking`, after a kill too. Return the files that nothing has made again."""
         self._restore_dates()
         top, held = self._tree.folder, scan(self._held / "files", {})

@@ -103,16 +103,16 @@ def _stages(recipe: Recipe, request: Request, site: Site, runner: Runner) -> Ite
         recipe, workspace, site.machine, runner.reporter, commands.log, request.offline, request.out
     )
     check_checkouts(recipe, sources)
-    if request.fresh:
-        BuildFolder(tree, commands).undo_foreign_changes()
-        _discard_compiled_work(commands)
     if bring_back_future_dates(workspace.root):
         commands.note("the clock has stepped back; files from the future were given today's date")
+    products = Products(BuildFolder(tree, commands))
+    products.recover()
+    products.folder.undo_foreign_changes()
+    if request.fresh:
+        with products.folder.changing():
+            _discard_compiled_work(commands)
     yield outcome
 
-    products = Products(BuildFolder(tree, commands))
-    products.put_back()
-    products.folder.undo_foreign_changes()
     compiler = Compiler(commands, recipe.build, site.cluster, request.jobs)
     commands = commands.with_env(**jobs_env(compiler.job_count()))
     installer = Installer(commands, recipe, toolchain.python, request.offline)

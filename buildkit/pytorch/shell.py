@@ -56,9 +56,8 @@ def open_shell(recipe: Recipe, request: Request, command: str | None) -> int:
         jobs = Compiler(commands, recipe.build, site.cluster, request.jobs).job_count()
         date = source_date(recipe, workspace.result("fetch", Origin))
         products = Products(BuildFolder(Tree(workspace.root), commands))
-        products.put_back()
+        products.recover()
         products.folder.tree.hand_over()
-        products.folder.hand_over()
         _compare_with_last_build(commands)
         return _attach(recipe, commands.with_env(**jobs_env(jobs), SOURCE_DATE_EPOCH=str(date)), command)
 

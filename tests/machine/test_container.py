@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from types import SimpleNamespace
 
 import pytest
 from mini import make_program
@@ -13,7 +14,8 @@ from buildkit.errors import NotReady
 from buildkit.host.jetson import Jetson
 from buildkit.machine.container import Container
 from buildkit.machine.engine import find_engine
-from buildkit.machine.images import toolchain_image
+from buildkit.machine.images import Images, toolchain_image
+from buildkit.pytorch.stages import check, verify
 from buildkit.recipe import load_recipe
 from buildkit.workdir.workspace import Workspace
 
@@ -135,3 +137,46 @@ def test_a_container_gets_the_index_of_pips_own_files_with_no_pip_to_ask(docker,
     env = container.pip_env()
     assert env["PIP_INDEX_URL"] == "https://ours.example/simple"
     assert env["PIP_EXTRA_INDEX_URL"] == "https://a.example https://b.example"
+
+
+def test_a_secret_reaches_a_container_through_no_file_and_no_command_line(docker, tmp_path):
+    workspace, calls = docker
+    script = f'echo "$LICENCE" > {tmp_path}/given; exec {sys.executable} {tmp_path}/engine "$@"'
+    make_program(tmp_path / "docker", script)
+    Container(find_engine(), "image", workspace).with_secrets({"LICENCE": "open sesame"}).run(["true"])
+    words, env = calls()[-1]
+    assert ("--env", "LICENCE") in zip(words, words[1:]) and "sesame" not in str([words, env])
+    assert (tmp_path / "given").read_text() == "open sesame\n"
+
+
+@pytest.mark.parametrize("portable", [True, False])
+def test_where_the_gpu_cannot_enter_a_portable_wheel_is_tried_on_the_host(docker, monkeypatch, portable):
+    workspace, notes = docker[0], []
+    python = make_program(workspace.root.parent / "bin/python3.99", "")
+    monkeypatch.setenv("PATH", f"{python.parent}:{os.environ['PATH']}")
+    monkeypatch.setattr(verify, "survey_driver", lambda *_: SimpleNamespace(gpus=()))
+    monkeypatch.setattr(verify, "this_platform", lambda: ("linux", "x86_64"))
+    installer = SimpleNamespace(
+        recipe=load_recipe("debian-cuda11", [f"wheel.portable={portable}", "cuda.architectures=9.0"]),
+        python=SimpleNamespace(path="/usr/bin/python3", version="3.99.1"),
+        commands=SimpleNamespace(note=notes.append),
+    )
+    container = Container(find_engine(), "image", workspace)
+    stage = verify.TryWheels([], workspace.root, container, SimpleNamespace(gpus=["a GPU"]), installer, False)
+    machine, used = stage._place(workspace.temp)
+    assert (machine.image, used) == ((None, str(python)) if portable else ("image", "/usr/bin/python3"))
+    assert ("on the host" if portable else "torch-buildkit verify") in notes[0]
+
+
+def test_without_the_native_compilers_image_a_build_goes_on_emulated(docker, monkeypatch):
+    def ensure(images, spec, workspace):
+        if "native" in spec.purpose:
+            raise NotReady("No mirror has it.")
+        return spec.tag
+
+    notes, recipe = [], load_recipe("debian-arm64-cuda11")
+    monkeypatch.setattr(check, "_ensure", ensure)
+    monkeypatch.setattr(check, "this_platform", lambda: ("linux", "x86_64"))
+    images = Images(find_engine(), recipe, docker[0], SimpleNamespace(note=notes.append), print)
+    machine, _, native = check._machines(recipe, None, images, docker[0])
+    assert (machine.image, native.used) == (toolchain_image(recipe).tag, ()) and "stay emulated" in notes[0]

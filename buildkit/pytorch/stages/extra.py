@@ -117,6 +117,7 @@ class BuildExtra(Stage[BuiltExtra]):
         build, settings = tree.folder / "build", digest([self._settings, interface_of(self._torch_file)])
         origin = restore(commands, self.sources, tree, extra.source)
         folder = BuildFolder(tree, commands)
+        folder.hand_over()
         folder.undo_foreign_changes()
         with tree.changing():
             tree.remove_products(tree.products)  # setup.py makes again those that it still makes.

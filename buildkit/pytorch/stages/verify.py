@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+import shutil
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Sequence
 
 from buildkit.engine.environment import WHOLE, Installer, is_whole, seal
 from buildkit.engine.runner import Inputs, Stage
 from buildkit.errors import NotReady
-from buildkit.host.driver import Driver, survey_driver
+from buildkit.host.driver import Driver, survey_driver, this_platform
 from buildkit.host.machine import Machine
+from buildkit.machine.container import Container
+from buildkit.machine.gpu import gpu_obstacle
+from buildkit.machine.host import open_host
 from buildkit.system import marks
 from buildkit.verify import Result, verify_wheel
 from buildkit.wheel.rewrite import dependencies_of
 from buildkit.workdir.results import Packaged
+
+_ON_HOST = "Run `torch-buildkit verify` on the wheels outside the container."
 
 
 @dataclass
@@ -51,46 +57,62 @@ class TryWheels(Stage[Result]):
         commands = self.installer.commands
         scratch, venv = commands.workspace.root / "smoke", commands.workspace.root / "smoke-venv"
         files = [self.out / wheel.wheel for wheel in self.wheels]
-        marks.own(scratch, fresh=True)
+        machine, python = self._place(marks.own(scratch, fresh=True))
         # pip replaces the wheels each time. Their dependencies take gigabytes, and stay while untouched.
-        identity = self._dependencies(files)
+        identity = [
+            python,
+            self.installer.python.version,
+            machine.image,
+            machine.path(venv),
+            _dependencies(files),
+        ]
         marks.remove(marks.own(venv, fresh=not is_whole(venv, identity)) / WHOLE)
+        installer = replace(self.installer, commands=replace(commands, machine=machine))
         try:
-            with self.machine.reaching(*files) as (torch, *extras):
+            with machine.reaching(*files) as (torch, *extras):
                 result = verify_wheel(
                     torch,
                     extras=extras,
-                    python=self.installer.python.path,
-                    machine=self._with_gpu(scratch),
+                    python=python,
+                    machine=machine,
                     scratch=scratch,
                     venv=venv,
-                    env=self.installer.pip_env(),
+                    env=installer.pip_env(),
                     always_run=True,
                     reporter=commands.reporter,
                 )
         except NotReady as error:
-            self.installer.name_missing_package(str(error))
+            installer.name_missing_package(str(error))
             raise
         if result.log and result.verdict != "broken":
             seal(venv, identity)
         return result
 
-    def _dependencies(self, files: Sequence[Path]) -> object:
-        """Return what decides the clean environment, apart from the wheels' own files."""
-        lines = [line for file in files for line in dependencies_of(file) if not line.startswith("torch==")]
-        projects = [file.name.partition("-")[0] for file in files]
-        python, place = self.installer.python, self.installer.commands.python
-        return [python.path, python.version, place, self.machine.image, projects, lines]
-
-    def _with_gpu(self, scratch: Path) -> Machine:
-        """Return the machine with the host's GPUs, if the driver answers inside it."""
-        if not self.machine.image or not self.driver.gpus:
-            return self.machine
-        with_gpu = self.machine.with_gpu(scratch)
-        if survey_driver(with_gpu, self.installer.python.path).gpus:
-            return with_gpu
-        why = with_gpu.run(["true"]).tail(2)
-        self.installer.commands.note(
-            f"the GPU cannot enter the container; install NVIDIA's container toolkit\n{why}".rstrip()
+    def _place(self, scratch: Path) -> tuple[Machine, str]:
+        """Return a machine that has the host's GPUs, if there is one, and the wheel's Python on it."""
+        machine, recipe, python = self.machine, self.installer.recipe, self.installer.python
+        if not (isinstance(machine, Container) and self.driver.gpus):
+            return machine, python.path
+        with_gpu = machine.with_gpu(scratch)
+        if survey_driver(with_gpu, python.path).gpus:
+            return with_gpu, python.path
+        note, on_host = (
+            self.installer.commands.note,
+            shutil.which(f"python{python.version.rpartition('.')[0]}"),
         )
-        return self.machine
+        if on_host and recipe.wheel.portable and this_platform() == (recipe.os, recipe.machine):
+            note(f"the GPU cannot enter the container, so the wheels are tried on the host, with {on_host}")
+            return open_host(recipe), on_host
+        obstacle = gpu_obstacle(machine.engine) or [with_gpu.run(["true"]).tail(2), _ON_HOST]
+        note(" ".join(["the GPU cannot enter the container.", *obstacle]))
+        return machine, python.path
+
+
+def _dependencies(wheels: Sequence[Path]) -> object:
+    """Return each project with what it requires, apart from the others."""
+    return {
+        wheel.name.partition("-")[0]: [
+            line for line in dependencies_of(wheel) if not line.startswith("torch==")
+        ]
+        for wheel in wheels
+    }
