@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import shutil
 from dataclasses import dataclass
 from importlib import metadata
@@ -14,11 +13,11 @@ from typing import Sequence
 from packaging.utils import canonicalize_name
 
 from buildkit.engine.commands import Commands
-from buildkit.engine.offline import from_cache, name_missing_package
 from buildkit.errors import SourceFailed
 from buildkit.machine.systems import system_for
 from buildkit.recipe import Recipe
 from buildkit.source.listing import Listing, differences, read_listing, scan
+from buildkit.source.packages import Packages
 from buildkit.system import marks
 from buildkit.system.files import digest, read_if_there, write_text
 from buildkit.toolchain.survey import Python
@@ -42,15 +41,7 @@ class Installer:
     recipe: Recipe
     #: The interpreter that the wheel is for.
     python: Python
-    offline: bool
-
-    def pip_env(self) -> dict[str, str]:
-        """Return pip's settings: the host's indexes or, offline, what `fetch` has saved."""
-        if self.offline:
-            return from_cache(self.commands)
-        machine = self.commands.machine
-        place = machine.path(self.commands.workspace.cache.wheels)
-        return {**machine.pip_env(), **({"PIP_CACHE_DIR": f"{place}/pip"} if machine.image else {})}
+    packages: Packages
 
     def interpreter(self, venv: Path) -> str:
         system = system_for(self.recipe.os)
@@ -106,23 +97,16 @@ class Installer:
         """Return the packages that pip installed for each of the recipe's libraries."""
         return {name: installed(self.commands.workspace.root / name) for name in self.recipe.cuda.from_pip}
 
-    def name_missing_package(self, output: str) -> None:
-        """Raise if pip's output shows that an offline build lacks a package."""
-        if self.offline:
-            name_missing_package(self.python.version, output)
-
     def _install(self, python: str, words: Sequence[str]) -> None:
         commands, constraints = self.commands, self.recipe.build.constraints
-        if self.offline:  # `fetch` has saved the wheel that such a URL names.
-            words = [re.sub(r"\s*@\s*https?://\S+", " ", word).strip() for word in words]
-        command = [python, "-m", "pip", "install", *words]
+        command = [python, "-m", "pip", "install", *map(self.packages.locate, words)]
         if constraints:
             file = commands.workspace.temp / "constraints.txt"
-            write_text(file, "\n".join(constraints) + "\n")
+            write_text(file, "\n".join(map(self.packages.locate, constraints)) + "\n")
             command += ["--constraint", commands.machine.path(file)]
-        result = commands.attempt(command, cwd=commands.workspace.temp, env=self.pip_env())
+        result = commands.attempt(command, cwd=commands.workspace.temp, env=self.packages.pip_env())
         if result.code:
-            self.name_missing_package(result.output)
+            self.packages.name_missing(result.output)
             raise commands.failure(command, result, SourceFailed)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Sequence
 
 from buildkit.events import SILENT, Reporter
+from buildkit.machine.network import OFFLINE, ONLINE, Network
 
 
 @dataclass(frozen=True)
@@ -24,3 +25,7 @@ class Request:
     #: Only a trace that this run makes will do.
     require_gpu: bool = False
     reporter: Reporter = SILENT
+
+    @property
+    def network(self) -> Network:
+        return OFFLINE if self.offline else ONLINE

@@ -71,6 +71,8 @@ class Container(Machine):
     gpu_scratch: Path | None = None
     network: str = "host"
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    #: The host's certificates and logins by their paths in the container. They are mounted, never copied.
+    pip_files: dict[str, Path] = field(default_factory=dict)
 
     def path(self, host_path: Path) -> str:
         assert self.folders
@@ -83,8 +85,7 @@ class Container(Machine):
         return any(f"{path}/".startswith(f"{borrowed}/") for borrowed in self.borrowed)
 
     def pip_env(self) -> dict[str, str]:
-        """Certificates and logins are copied into the work folder. Local indexes are mounted by `run`."""
-        assert self.folders
+        """Return the host's pip settings. A command that gets them also gets the files that they name."""
         settings = pip_settings()
         values = {name: " ".join(settings[name].split()) for name in _PIP_VALUES if name in settings}
         env = {"PIP_" + name.upper().replace("-", "_"): value for name, value in values.items()}
@@ -96,8 +97,8 @@ class Container(Machine):
             ("NETRC", os.environ.get("NETRC", "~/.netrc")),
         ):
             if file and os.path.isfile(os.path.expanduser(file)):
-                copy = shutil.copy(os.path.expanduser(file), self.folders.temp / name.lower())
-                env[name] = self.path(Path(copy))
+                env[name] = f"/buildkit/{name.lower()}"
+                self.pip_files[env[name]] = Path(file).expanduser().resolve()
         return env
 
     @contextmanager
@@ -187,6 +188,7 @@ class Container(Machine):
         borrowed = [path for path in self.borrowed if not (self.gpu_scratch and os.path.islink(path))]
         for place, file in {
             **{path: path for path in [*borrowed, *_local_indexes(env)]},
+            **{place: file for place, file in self.pip_files.items() if place in env.values()},
             **self.overlays,
         }.items():
             command += ["--volume", f"{file}:{place}:ro"]

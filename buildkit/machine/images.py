@@ -20,6 +20,7 @@ from buildkit.host.driver import this_platform
 from buildkit.machine.engine import Engine
 from buildkit.machine.folders import Folders
 from buildkit.machine.mirrors import OFFICIAL_IMAGE, apts_mirror, debian_mirror, fetch_keyring
+from buildkit.machine.network import ONLINE, Network
 from buildkit.recipe import Recipe
 from buildkit.system import process
 from buildkit.system.files import DATA, digest, replacing, sha256, write_text
@@ -114,7 +115,7 @@ class Images:
     folders: Folders
     reporter: Reporter
     log: OnLine
-    offline: bool = False
+    network: Network = ONLINE
 
     def ensure(self, spec: ImageSpec) -> str:
         """Make sure that the engine has an image, and return its tag."""
@@ -123,12 +124,9 @@ class Images:
         saved = self._saved(spec)
         if saved.is_file():
             self._step(f"loading the {spec.purpose} image", [*self.engine.command, "load", "-i", str(saved)])
-        elif self.offline:
-            problem = finding(
-                "not-fetched", f"The {spec.purpose} image is neither in {self.engine.name} nor {saved}."
-            )
-            raise NotReady("An image is missing, and --offline forbids making it.", [problem])
         else:
+            lack = f"The {spec.purpose} image is neither in {self.engine.name} nor {saved}."
+            self.network.require("An image", lack)
             with tempfile.TemporaryDirectory(dir=self.folders.temp) as folder:
                 if not spec.base and not self.engine.image_id(spec.base_tag):
                     self._make_base(spec, Path(folder))

@@ -10,13 +10,13 @@ from buildkit.engine.buildfolder import BuildFolder
 from buildkit.engine.clock import bring_back_future_dates
 from buildkit.engine.commands import Commands
 from buildkit.engine.environment import Installer
-from buildkit.engine.offline import naming_fetch
 from buildkit.engine.products import Products
 from buildkit.engine.request import Request
 from buildkit.engine.runner import Runner, running
 from buildkit.errors import BadInput, BuildFailed, BuildkitError, Interrupted, NotReady
 from buildkit.host.jetson import find_jetson
 from buildkit.machine.folders import default_workdir
+from buildkit.offline.advice import naming_fetch
 from buildkit.packaging.delivery import Delivery, check_out
 from buildkit.packaging.portable import Packer
 from buildkit.pytorch.outcome import Outcome
@@ -36,6 +36,7 @@ from buildkit.record.record import Record, write_record
 from buildkit.record.replay import check_checkouts, compare_wheels
 from buildkit.record.report import render_report
 from buildkit.source.local import check_checkout
+from buildkit.source.packages import open_packages
 from buildkit.source.patches import read_patches
 from buildkit.source.sources import Sources
 from buildkit.source.tree import SourceRewritten, Tree
@@ -100,7 +101,7 @@ def _stages(recipe: Recipe, request: Request, site: Site, runner: Runner) -> Ite
     outcome = Outcome(workspace.root, "check", report=workspace.report, python=recipe.python)
     commands, tree = site.commands(workspace, request), Tree(workspace.root)
     sources = Sources(
-        recipe, workspace, site.machine, runner.reporter, commands.log, request.offline, request.out
+        recipe, workspace, site.machine, runner.reporter, commands.log, request.network, request.out
     )
     check_checkouts(recipe, sources)
     if bring_back_future_dates(workspace.root):
@@ -115,7 +116,8 @@ def _stages(recipe: Recipe, request: Request, site: Site, runner: Runner) -> Ite
 
     compiler = Compiler(commands, recipe.build, site.cluster, request.jobs)
     commands = commands.with_env(**jobs_env(compiler.job_count()))
-    installer = Installer(commands, recipe, toolchain.python, request.offline)
+    packages = open_packages(request.network, recipe, workspace, site.machine, toolchain.python.version)
+    installer = Installer(commands, recipe, toolchain.python, packages)
     fetched = runner.run(Fetch(recipe, sources, tree, installer, toolchain.tools_python))
     yield replace(outcome, reached="fetch")
 

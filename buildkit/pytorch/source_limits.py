@@ -21,7 +21,7 @@ def as_declared(recipe: Recipe, request: Request, workspace: Workspace) -> Recip
         return recipe
     workspace.temp.mkdir(exist_ok=True)
     sources = Sources(
-        recipe, workspace, Machine(), request.reporter, request.reporter.output, request.offline
+        recipe, workspace, Machine(), request.reporter, request.reporter.output, request.network
     )
     recipe = follow(recipe, sources.read(recipe.source, "version.txt"))
     request.reporter.note(f"    the source is PyTorch {recipe.torch}")

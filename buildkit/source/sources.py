@@ -16,7 +16,7 @@ from buildkit.events import Reporter
 from buildkit.host.machine import Machine
 from buildkit.machine.folders import Folders, open_cache
 from buildkit.machine.mirrors import debian_mirror
-from buildkit.machine.network import OFFLINE, ONLINE, Network
+from buildkit.machine.network import ONLINE, Network
 from buildkit.recipe import Recipe
 from buildkit.recipe.model import ArchiveSource, DebianSource, GitSource, LocalSource, Source
 from buildkit.source.archive import unpack
@@ -40,14 +40,10 @@ class Sources:
     machine: Machine
     reporter: Reporter
     log: OnLine
-    offline: bool = False
+    network: Network = ONLINE
     #: Where the wheels go, which may be inside a checkout.
     out: Path = Path("dist")
     _resolved: dict[GitSource, GitSource] = field(default_factory=dict)
-
-    @property
-    def network(self) -> Network:
-        return OFFLINE if self.offline else ONLINE
 
     def resolve(self, source: GitSource) -> GitSource:
         """Return a source with its commit. A tag or a branch is looked up once in a run."""

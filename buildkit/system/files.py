@@ -8,12 +8,11 @@ import os
 import platform
 import shutil
 import stat
-import sys
 import uuid
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Callable, Iterator
+from typing import Iterator
 
 from buildkit.errors import BadInput, NotReady
 from buildkit.system.marks import MARK, mark
@@ -121,16 +120,3 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, indent=2) + "\n")
-
-
-def remove_tree(path: Path) -> None:
-    """Delete a folder or a file that the tool made, with the read-only files that git leaves on Windows."""
-
-    def retry(action: Callable[[str], Any], name: str, _: object) -> None:
-        os.chmod(name, stat.S_IRWXU)
-        action(name)
-
-    if path.is_symlink() or path.is_file():
-        path.unlink()
-    elif path.exists():
-        shutil.rmtree(path, **{"onexc" if sys.version_info >= (3, 12) else "onerror": retry})  # type: ignore[arg-type]

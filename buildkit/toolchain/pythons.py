@@ -13,12 +13,12 @@ from pathlib import Path
 import yaml
 from filelock import FileLock
 
-from buildkit.diagnosis import finding
 from buildkit.errors import BadInput, NotReady
 from buildkit.events import Reporter
 from buildkit.host.machine import Machine
 from buildkit.machine.container import CACHE
 from buildkit.machine.folders import Cache
+from buildkit.machine.network import ONLINE, Network
 from buildkit.recipe import Recipe
 from buildkit.system import marks, process
 from buildkit.system.files import STANDALONE, write_text
@@ -56,12 +56,10 @@ class ProvidedPython:
     def present(self) -> bool:
         return (self.folder / ORIGIN).is_file()
 
-    def ensure(self, reporter: Reporter, log: OnLine, offline: bool = False) -> None:
+    def ensure(self, reporter: Reporter, log: OnLine, network: Network = ONLINE) -> None:
         if self.present:
             return
-        if offline:
-            problem = finding("not-fetched", f"Python {self.version} is not in the image, nor {self.folder}.")
-            raise NotReady("A Python is missing, and --offline forbids fetching it.", [problem])
+        network.require("A Python", f"Python {self.version} is not in the image, nor {self.folder}.")
         reporter.note(
             f"    the image has no python{self.version}; fetching conda-forge's, which is done once"
         )

@@ -20,8 +20,8 @@ from buildkit.pytorch.preview import preview
 from buildkit.recipe import load_recipe
 from buildkit.source.listing import Pristine, scan
 from buildkit.source.tree import Tree
-from buildkit.system import process
-from buildkit.system.files import remove_tree, write_text
+from buildkit.system import marks, process
+from buildkit.system.files import write_text
 from buildkit.workdir.workspace import Workspace
 
 pytestmark = pytest.mark.skipif(platform.system() != "Windows", reason="needs a Windows Python")
@@ -84,8 +84,9 @@ def test_read_only_files_are_copied_replaced_and_removed(tmp_path):
     assert (workspace.source / "deep/file.txt").read_bytes() == b"one"
     write_text(workspace.source / "deep/file.txt", "two\n")
     assert (workspace.source / "deep/file.txt").read_bytes() == b"two\n"
-    remove_tree(original.parents[1])
-    assert not original.exists()
+    (workspace.source / "deep/file.txt").chmod(0o444)
+    marks.remove(workspace.source)
+    assert not workspace.source.exists()
 
 
 def test_the_default_folder_is_short_enough_and_cmake_gets_forward_slashes(tmp_path):

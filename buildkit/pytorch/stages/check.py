@@ -50,12 +50,11 @@ class Site:
 
     def commands(self, workspace: Workspace, request: Request) -> Commands:
         """Return the way to run commands here, with the plan's environment."""
-        offline = {"PIP_NO_INDEX": "1", "GIT_ALLOW_PROTOCOL": "file"} if request.offline else {}
         return Commands(
             workspace,
             self.machine,
             request.reporter,
-            env={**self.plan.env, **offline},
+            env={**self.plan.env, **request.network.env},
             python=self.plan.python,
             settings=self.plan.settings,
             hashes=Hashes(workspace.root / "hashes.json"),
@@ -77,12 +76,12 @@ def check(recipe: Recipe, request: Request, workspace: Workspace) -> Site:
     report = examine_host(recipe, workspace, request.container, driver=driver, offline=request.offline)
     images = None
     if request.container and not report.problems:
-        images = Images(find_engine(), recipe, workspace, reporter, log, request.offline)
+        images = Images(find_engine(), recipe, workspace, reporter, log, request.network)
         image = open_container(
             images.engine, _ensure(images, toolchain_image(recipe), workspace), recipe, None
         )
         if python := python_to_provide(recipe, image):
-            python.ensure(reporter, log, request.offline)
+            python.ensure(reporter, log, request.network)
     survey = examine_machine(report, recipe, request.container)
     for topic, text in report.seen.items():
         if topic != "GPU" or driver.gpus:
@@ -127,7 +126,7 @@ def _machines(
         host = open_host(recipe)
         return host, host, NativePrograms()
     own = open_container(images.engine, toolchain_image(recipe).tag, recipe, images.folders)
-    own.network = "none" if images.offline and not recipe.build.sccache else own.network
+    own.network = own.network if images.network.reachable or recipe.build.sccache else "none"
     clean = (
         replace(own, image=_ensure(images, clean_image(recipe), workspace)) if recipe.wheel.portable else own
     )

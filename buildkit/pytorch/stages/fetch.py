@@ -10,7 +10,6 @@ from pathlib import Path
 
 from buildkit.engine.commands import Commands
 from buildkit.engine.environment import WHOLE, Installer, installed, is_whole
-from buildkit.engine.offline import require_dependencies
 from buildkit.engine.runner import Inputs, Stage
 from buildkit.errors import BadInput, SourceFailed
 from buildkit.packaging.portable import make_tools
@@ -84,12 +83,10 @@ class Fetch(Stage[Fetched]):
         # The stages that need these come hours later, which is too late to learn that they cannot be had.
         if recipe.wheel.portable:
             make_tools(installer, self.tools_python)
-        if installer.offline:
-            require_dependencies(recipe, installer.python.version, self.tree.folder)
+        installer.packages.require_dependencies(self.tree.folder)
         for extra in recipe.extras:
             with self.sources.open(extra.source) as pristine:
-                if installer.offline:
-                    require_dependencies(recipe, installer.python.version, pristine.folder)
+                installer.packages.require_dependencies(pristine.folder)
         pins = installer.library_pins()
         return Fetched(
             **vars(origin),

@@ -77,12 +77,12 @@ class TryWheels(Stage[Result]):
                     machine=machine,
                     scratch=scratch,
                     venv=venv,
-                    env=installer.pip_env(),
+                    env=installer.packages.pip_env(),
                     always_run=True,
                     reporter=commands.reporter,
                 )
         except NotReady as error:
-            installer.name_missing_package(str(error))
+            installer.packages.name_missing(str(error))
             raise
         if result.log and result.verdict != "broken":
             seal(venv, identity)
