@@ -18,3 +18,9 @@ def own_cache(request, tmp_path_factory, monkeypatch):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def no_secret_is_known(monkeypatch):
+    """What one test's recipe taught the tool to hide must not be hidden in the next."""
+    monkeypatch.setattr("buildkit.system.redaction._known", set())
