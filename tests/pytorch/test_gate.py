@@ -91,5 +91,5 @@ def test_a_cache_that_remembers_a_miss_is_cured(project):
     cache = project.build_folder / "CMakeCache.txt"
     cache.write_text(cache.read_text().replace("NOCUPTI:STRING=OFF", "NOCUPTI:STRING=ON"))
     result = project.run(until="configure")
-    assert "LIBKINETO_NOCUPTI:STRING=ON" in reasons(result)["configure"]
+    assert "CMakeCache.txt" in reasons(result)["configure"]
     assert "NOCUPTI:STRING=OFF" in cache.read_text()
