@@ -1,8 +1,8 @@
 """Compares the companion with PyTorch's own Kineto: python benchmarks/recorder.py [--traces FOLDER] [PART...]
 
 It needs a GPU, an official CUDA build of PyTorch 2.5 or newer, and the companion (`retrofit --force`). Each
-measurement runs in one process with the companion off and in one with it forced. The parts are `results` and
-`window`. It exits 1 if the results differ.
+measurement runs in one process with the companion off and in one with it forced. The parts are `results`,
+`steps` and `window`. It exits 1 if the results differ.
 """
 
 import argparse
@@ -18,27 +18,38 @@ from collections import Counter
 from pathlib import Path
 
 SIDES = {"Kineto": "off", "companion": "force"}
-WINDOWS, STEPS, ROUNDS, KERNELS = 3, 10, 2, 100_000
+WINDOWS, STEPS, ROUNDS, KERNELS = 3, 10, 40, 100_000
 
 
 def measure_results(folder):
-    """Profile each workload several times, and return what the last profile holds and the median times."""
+    """Profile each workload several times, and return what the last profile holds and the kernel time."""
     from recorder_workloads import WORKLOADS, profile_steps
 
     measured = {}
     for name, make in WORKLOADS.items():
-        step, kernel_us, step_ms = make(), [], []
+        step, kernel_us = make(), []
         for _ in range(3):
             step()
         for _ in range(WINDOWS):
-            profiler, seconds = profile_steps(step, STEPS, scheduled=name == "schedule")
+            profiler, _ = profile_steps(step, STEPS, scheduled=name == "schedule")
             path = Path(folder, f"{name}-{os.environ['TORCH_CUPTI_RETROFIT']}.json")
             profiler.export_chrome_trace(str(path))
             trace = json.loads(path.read_text())["traceEvents"]
             kernel_us.append(sum(event["dur"] for event in trace if event.get("cat") == "kernel"))
-            step_ms += [each * 1000 for each in seconds]
-        measured[name] = {**contents(profiler, trace), "kernel_us": kernel_us, "step_ms": step_ms}
+        measured[name] = {**contents(profiler, trace), "kernel_us": statistics.median(kernel_us)}
     return measured
+
+
+def measure_steps(_):
+    """Answer each workload's name on the standard input with the median seconds of a profiled step."""
+    from recorder_workloads import WORKLOADS, profile_steps
+
+    steps = {name: make() for name, make in WORKLOADS.items()}
+    for step in [*steps.values()] * 3:
+        step()
+    print(json.dumps(list(steps)), flush=True)
+    for name in map(str.strip, sys.stdin):
+        print(statistics.median(profile_steps(steps[name], STEPS, name == "schedule")[1]), flush=True)
 
 
 def contents(profiler, trace):
@@ -101,37 +112,56 @@ def measure_window(folder, way):
     return measured
 
 
+def start(switch, folder, *what):
+    argv = [sys.executable, "-W", "ignore", __file__, "--traces", folder, "--measure", *what]
+    env = {**os.environ, "TORCH_CUPTI_RETROFIT": switch}
+    return subprocess.Popen(
+        argv, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
+    )
+
+
 def on_each_side(folder, *what):
     for switch in SIDES.values():
-        argv = [sys.executable, __file__, "--traces", folder, "--measure", *what]
-        output = subprocess.check_output(argv, env={**os.environ, "TORCH_CUPTI_RETROFIT": switch})
+        process = start(switch, folder, *what)
+        output, _ = process.communicate()
+        assert not process.returncode
         yield json.loads(output.splitlines()[-1])
 
 
 def compare_results(folder):
-    rounds, same = [list(on_each_side(folder, "results")) for _ in range(ROUNDS)], True
-    for name in rounds[0][0]:
-        theirs, ours = (side[name] for side in rounds[-1])
-
-        def median(key, side, name=name):
-            return statistics.median(value for each in rounds for value in each[side][name][key])
-
-        ratio = median("kernel_us", 1) / median("kernel_us", 0)
+    (kineto, companion), same = on_each_side(folder, "results"), True
+    for name, theirs in kineto.items():
+        ours = companion[name]
         differences = [
             f"  {part}: {key[:200]}: {ours[part].get(key)}, against {theirs[part].get(key)}"
             for part in ("trace", "events", "rows")
             for key in sorted({*theirs[part], *ours[part]})
             if theirs[part].get(key) != ours[part].get(key)
         ]
+        ratio = ours["kernel_us"] / theirs["kernel_us"]
         same &= not differences and abs(ratio - 1) <= 0.02
-        print(
-            f"{name}: {ours['kernels']} kernels, {len(ours['rows'])} rows, {len(differences)} differences; "
-            f"kernel time {ratio:.3f} of Kineto's; a step takes {median('step_ms', 1):.3f} ms, "
-            f"against {median('step_ms', 0):.3f}",
-            *differences[:10],
-            sep="\n",
-        )
+        counts = f"{ours['kernels']} kernels, {len(ours['rows'])} rows, {len(differences)} differences"
+        print(f"{name}: {counts}; kernel time {ratio:.3f} of Kineto's", *differences[:10], sep="\n")
     return same
+
+
+def compare_steps(folder):
+    """The two processes take turns, so that the machine's ups and downs reach both alike."""
+
+    def ask(process, name):
+        print(name, file=process.stdin)
+        return float(process.stdout.readline()) * 1000
+
+    with start("off", folder, "steps") as kineto, start("force", folder, "steps") as companion:
+        names, _ = (json.loads(process.stdout.readline()) for process in (kineto, companion))
+        for name in names:
+            pairs = [(ask(kineto, name), ask(companion, name)) for _ in range(ROUNDS)]
+            low, ratio, high = statistics.quantiles(ours / theirs for theirs, ours in pairs)
+            theirs = statistics.median(theirs for theirs, _ in pairs)
+            print(f"{name}: a step takes {ratio:.2f} ({low:.2f} to {high:.2f}) of Kineto's {theirs:.3f} ms")
+        for process in (kineto, companion):
+            process.communicate()
+    return True
 
 
 def compare_window(folder):
@@ -146,7 +176,7 @@ def compare_window(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["results", "window"])
+    parser.add_argument("parts", nargs="*", default=["results", "steps", "window"])
     parser.add_argument("--traces", help="Keep the traces in this folder.")
     parser.add_argument("--measure", nargs="+", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -156,12 +186,13 @@ def main():
         took_over = "torch_cupti_retrofit" in repr(torch.autograd._enable_profiler)
         assert took_over == (os.environ["TORCH_CUPTI_RETROFIT"] == "force"), "Install the companion."
         part, *rest = options.measure
-        print(json.dumps({"results": measure_results, "window": measure_window}[part](options.traces, *rest)))
+        measure = {"results": measure_results, "steps": measure_steps, "window": measure_window}[part]
+        print(json.dumps(measure(options.traces, *rest)))
         return 0
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.traces or scratch
         os.makedirs(folder, exist_ok=True)
-        comparisons = {"results": compare_results, "window": compare_window}
+        comparisons = {"results": compare_results, "steps": compare_steps, "window": compare_window}
         return int(False in [comparisons[part](folder) for part in options.parts])
 
 

@@ -7,6 +7,7 @@ import re
 import sys
 import threading
 from functools import lru_cache
+from itertools import compress
 from typing import Any, Dict, List, Tuple
 
 from . import CannotTrace
@@ -15,6 +16,7 @@ from .locate import load_cupti
 
 #: Kinds of record, as in native/layout.h.
 COPY, MEMSET, DRIVER_CALL, RUNTIME_CALL, KERNEL, OVERHEAD, PEER_COPY = 1, 2, 4, 5, 10, 17, 22
+EXTERNAL_CORRELATION = 39
 KINDS = (KERNEL, COPY, MEMSET, RUNTIME_CALL, DRIVER_CALL)
 ROW_BYTES, CALL_IDS = 80, 2048
 LIMIT_VARIABLE, LIMIT_MB = "TORCH_CUPTI_RETROFIT_MB", 256
@@ -79,6 +81,8 @@ class Recorder:
                 self._call(
                     "cuptiSubscribe", ctypes.byref(self._subscriber), self._collector.ignore_event, None
                 )
+            else:  # The subscriber is PyTorch's own Kineto, whose records of its operators would go unread.
+                self._cupti.cuptiActivityDisable(EXTERNAL_CORRELATION)
             self._system_thread_ids |= not self._cupti.cuptiSetThreadIdType(1)
             self._kinds = (*KINDS, OVERHEAD) if overhead else KINDS
             self.call_names = self.call_names or self._name_calls()
@@ -105,10 +109,11 @@ class Recorder:
                 self._call("cuptiActivityEnable", kind)
             else:
                 self._cupti.cuptiActivityDisable(kind)
-        if on and hasattr(self._cupti, "cuptiActivityEnableRuntimeApi"):  # It saves time, and came with 12.5.
-            for (kind, number), name in self.call_names.items():
-                if kind == RUNTIME_CALL and not WANTED_CALLS.match(name):
-                    self._cupti.cuptiActivityEnableRuntimeApi(number, 0)
+        # A newer CUPTI can be spared the unwanted calls, which are most of all calls.
+        for domain, name in enumerate(("cuptiActivityEnableDriverApi", "cuptiActivityEnableRuntimeApi")):
+            if on and hasattr(self._cupti, name):
+                for number in compress(range(CALL_IDS), self._state.unwanted[domain]):
+                    getattr(self._cupti, name)(number, 0)
 
     def wait_for_gpus(self) -> None:
         """A kernel has no record until it ends. PyTorch waits only for the current GPU, and 1.8 for none."""

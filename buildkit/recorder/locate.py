@@ -28,9 +28,9 @@ UNDER_NVIDIA = ("cu*/lib", "cu*/bin", "cu*/bin/x86_64", "cuda_cupti/extras/CUPTI
 
 
 def load_cupti(torch: Any, driver: int, capabilities: List[Capability]) -> Tuple[str, ctypes.CDLL]:
-    """Return the path and the handle of the first CUPTI that fits."""
+    """Return the path and the handle of the first CUPTI that fits, if possible none for an older CUDA."""
     jetson, cuda = any(each in JETSONS for each in capabilities), torch.version.cuda or ""
-    refusals = {}
+    refusals, older = {}, []
     for path in map(os.path.realpath, _candidates(torch.__path__[0], cuda, jetson)):
         try:
             library, api = ctypes.CDLL(path), ctypes.c_uint32()
@@ -38,9 +38,14 @@ def load_cupti(torch: Any, driver: int, capabilities: List[Capability]) -> Tuple
             why = why_unfit(api.value, driver, capabilities)
         except (OSError, AttributeError) as error:
             why = f"does not load ({error})"
-        if not why:
+        if why:
+            refusals[path] = why
+        elif api.value < API_VERSIONS.get(int(cuda.partition(".")[0] or 0), [0])[0]:
+            older.append((path, library))  # It traces, but may not know the newer ways to launch a kernel.
+        else:
             return path, library
-        refusals[path] = why
+    if older:
+        return older[0]
     if jetson:
         step = f"Install JetPack's: sudo apt-get install cuda-cupti-{cuda.replace('.', '-')}"
     else:

@@ -14,8 +14,10 @@ from buildkit.system.files import PACKAGE
 
 ZIG = "ziglang==0.13.0"
 SOURCES = PACKAGE / "recorder/native"
-#: Without -nostdlib, zig would first build a C library for the target, which takes minutes.
-FLAGS = ("-shared", "-fPIC", "-nostdlib", "-ffreestanding", "-fno-stack-protector", "-O2", "-g0", "-s")
+FLAGS = ("-c", "-g0", "-fno-stack-protector", "-fno-sanitize=all")
+C_FLAGS = (*FLAGS, "-O2", "-fPIC", "-ffreestanding")
+#: For the demangler. Optimising it would double the time of a retrofit, and it sees each name only once.
+CXX_FLAGS = (*FLAGS, "-O0", "-std=c++20", "-fno-exceptions", "-fno-rtti", "-DNDEBUG")
 #: What the library takes from the DLLs that every Windows has. On Linux, the loader finds it in the process.
 WINDOWS_IMPORTS = {
     "msvcrt": "abort free malloc realloc memchr memcmp memcpy memmove memset "
@@ -35,18 +37,19 @@ def compile_collector(platform: CompanionPlatform, scratch: Path, reporter: Repo
         if ended.code:
             raise BuildFailed(f"zig failed. Delete {home.parent} to fetch it again.\n{ended.tail()}")
 
+    # The linkers are called directly. `zig cc` would first build run-time libraries that are not needed.
     target = ("-target", platform.zig_target)
-    inputs: list[str | Path] = [SOURCES / "collector.c"]
-    if platform.is_windows:
-        for dll, names in WINDOWS_IMPORTS.items():
-            (scratch / f"{dll}.def").write_text("\n".join([f"LIBRARY {dll}.dll", "EXPORTS", *names.split()]))
-            zig("dlltool", "-m", "i386:x86-64", "-d", f"{dll}.def", "-l", f"{dll}.lib")
-        llvm = home / "lib/libcxxabi"
-        # Optimising it would double the time of a retrofit, and each name is demangled only once.
-        plain = ("-O0", "-g0", "-DNDEBUG", "-fno-exceptions", "-fno-rtti", "-fno-sanitize=all")
-        own = ("-fno-stack-protector", "-std=c++20", "-D_LIBCXXABI_BUILDING_LIBRARY", f"-I{llvm / 'include'}")
-        zig("c++", *target, *plain, *own, "-c", llvm / "src/cxa_demangle.cpp", "-o", "demangle.obj")
-        inputs += [SOURCES / "windows.c", "demangle.obj", *(f"{dll}.lib" for dll in WINDOWS_IMPORTS)]
-    library = scratch / ("collector.dll" if platform.is_windows else "libcollector.so")
-    zig("cc", *target, *FLAGS, *inputs, "-o", library.name)
-    return library
+    zig("cc", *target, *C_FLAGS, SOURCES / "collector.c", "-o", "collector.o")
+    if not platform.is_windows:
+        zig("ld.lld", "-shared", "-s", "collector.o", "-o", "libcollector.so")
+        return scratch / "libcollector.so"
+    llvm = home / "lib/libcxxabi"
+    demangler = ("-D_LIBCXXABI_BUILDING_LIBRARY", f"-I{llvm / 'include'}", llvm / "src/cxa_demangle.cpp")
+    zig("c++", *target, *CXX_FLAGS, *demangler, "-o", "demangle.o")
+    zig("cc", *target, *C_FLAGS, SOURCES / "windows.c", "-o", "windows.o")
+    for dll, names in WINDOWS_IMPORTS.items():
+        (scratch / f"{dll}.def").write_text("\n".join([f"LIBRARY {dll}.dll", "EXPORTS", *names.split()]))
+        zig("dlltool", "-m", "i386:x86-64", "-d", f"{dll}.def", "-l", f"{dll}.lib")
+    inputs = ("collector.o", "demangle.o", "windows.o", *(f"{dll}.lib" for dll in WINDOWS_IMPORTS))
+    zig("lld-link", "-lldmingw", "-dll", "-noentry", "-Brepro", "-out:collector.dll", *inputs)
+    return scratch / "collector.dll"

@@ -62,6 +62,7 @@ def numbers():
     yield from zip((f"CU_DEVICE_ATTRIBUTE_{name}" for name in ATTRIBUTES.split()), driver.ATTRIBUTES.values())
     yield from {"CUPTI_ERROR_MAX_LIMIT_REACHED": 12, "CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM": 1}.items()
     yield from {"CUPTI_CB_DOMAIN_DRIVER_API": 1, "CUPTI_CB_DOMAIN_RUNTIME_API": 2}.items()
+    yield "CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION", cupti.EXTERNAL_CORRELATION
     yield "CUPTI_ACTIVITY_FLAG_FLUSH_FORCED", 1
 
 

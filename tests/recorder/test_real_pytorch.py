@@ -19,7 +19,7 @@ from buildkit.diagnosis.trace import read_trace
 from buildkit.events import SILENT
 from buildkit.recorder import release_of
 from buildkit.retrofit import retrofit
-from buildkit.retrofit.native import FLAGS, ZIG
+from buildkit.retrofit.native import ZIG
 from buildkit.retrofit.packages import fetch_package
 from buildkit.retrofit.platforms import platform_named
 
@@ -33,12 +33,13 @@ SUBJECTS = [
     Subject("1.10.2", "3.9", build="cpu_*"),
     Subject("1.13.1", "3.9", build="cpu_*"),
     Subject("2.1.2", "3.9"),
-    Subject("2.4.1", "3.11"),
+    Subject("2.4.0", "3.11", build="cpu_generic*_1"),
     Subject("2.10.0", "3.11"),
     Subject("2.12.1", "3.11", build="cpu_*"),
     Subject("1.9.0", "3.9", "linux_aarch64"),
     *(Subject(version, "3.9", "win_amd64") for version in ("1.8.1", "1.9.0", "2.6.0")),
 ]
+FLAGS = ("-shared", "-fPIC", "-nostdlib", "-ffreestanding", "-fno-stack-protector", "-O2")
 STEP = [
     ["Scale", "Memcpy HtoD (Pageable -> Device)"],
     ["Scale", READABLE],
@@ -144,7 +145,7 @@ def test_the_trace_is_whole(ran):
 
 
 def test_a_schedule_gives_a_trace_for_each_cycle(ran):
-    assert ran.cycles == [2, 2]
+    assert ran.cycles == ([2, 4] if release_of(ran.version) == (2, 4) else [2, 2])  # 2.4 adds them up.
     assert [len(read_trace(path).kernels) for path in (ran.folder / "log").iterdir()] == [4, 4]
 
 

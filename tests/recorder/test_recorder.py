@@ -195,6 +195,16 @@ def test_where_cupti_is_sought(tmp_path, monkeypatch, jetson, order):
     ]
 
 
+def test_a_cupti_of_an_older_cuda_is_the_last_choice(gpu, monkeypatch, tmp_path):
+    [first], second = locate._candidates(), tmp_path / "libcupti.so"
+    second.write_bytes(first.read_bytes())
+    FakeGpu(second, second).variable("api").value = 22
+    monkeypatch.setattr(Torch.version, "cuda", "12.1")
+    assert locate.load_cupti(Torch(), 12040, [(8, 0)])[0] == str(first)
+    monkeypatch.setattr(locate, "_candidates", lambda *_: [first, second])
+    assert locate.load_cupti(Torch(), 12040, [(8, 0)])[0] == str(second)
+
+
 def test_ticks_become_the_time_of_the_clock_that_pytorch_reads():
     first, last = [(100, 10**18), (100, 5000)], [(400, 10**18 + 100), (400, 5100)]
     assert translator(first, last, 5050)(250) == 5050

@@ -5,8 +5,6 @@ void abort(void);
 void free(void *);
 char *__cxa_demangle(const char *mangled, char *buffer, unsigned long long *size, int *status);
 
-int _tls_index, _fltused;
-int _DllMainCRTStartup(void) { return 1; }
 void _ZSt9terminatev(void) { abort(); }
 void __cxa_pure_virtual(void) { abort(); }
 void abort_message(void) { abort(); }
