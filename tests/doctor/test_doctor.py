@@ -1,15 +1,18 @@
 """`doctor`, and the sizing of jobs."""
 
 import platform
+import re
 import sys
+import venv
 
 import pytest
 import yaml
+from fake_wheels import KINETO, elf, members, unpack
 from mini import causes, make_program
 
 from buildkit.doctor import Report
 from buildkit.doctor.toolchain import check_toolchain
-from buildkit.doctor.tracing import check_tracing
+from buildkit.doctor.tracing import check_pytorch, check_tracing
 from buildkit.host.driver import Driver
 from buildkit.host.machine import Machine
 from buildkit.host.resources import GB, Resources, measure
@@ -190,3 +193,13 @@ def test_no_shipped_recipe_asks_for_what_its_image_lacks(name):
     for library, row in prerequisites(recipe).items():
         made = library.lower() in str(image.commands) and not row.package
         assert row.package in [one.partition("/")[0] for one in image.packages] or library in in_base or made
+
+
+def test_a_pytorch_without_cupti_is_offered_the_retrofit_first(tmp_path, monkeypatch):
+    venv.create(tmp_path, symlinks=True)
+    unpack(next(tmp_path.glob("lib/*/site-packages")), members(elf(KINETO), more={"torch/__init__.py": ""}))
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    report = Report()
+    check_pytorch(report)
+    assert "cannot trace" in report.seen["PyTorch"]
+    assert re.search(r"torch-buildkit \w+|pip install", report.advice[0].fix)[0] == "torch-buildkit retrofit"
