@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from fake_index import index_files, only_from, wheel
 from fake_server import serve
-from mini import SUPPORT, causes, read_record, reasons
+from mini import SUPPORT, Project, causes, read_record, reasons
 from offline import carry_over, depend_on
 from packaging.requirements import Requirement
 
@@ -30,6 +30,11 @@ from buildkit.system.download import local_path
 VERSION = "{}.{}".format(*sys.version_info)
 PIP = wheel("pip", "21.3.1", python=">=3.6")
 PACKAGES = [PIP, wheel("builder", "1.0", "helper"), wheel("helper", "1.0"), wheel("runner", "1.0")]
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path, forked=True)
 
 
 def fetch(project, server, *flags, code=0):
@@ -282,4 +287,4 @@ def test_a_record_is_fetched_with_its_pins_and_gives_the_same_wheel_offline(proj
     assert [name for name in saved(project) if "helper" in name] == ["helper-1.0-py3-none-any.whl"]
     original = Path(first["wheel"]).read_bytes()
     Path(first["wheel"]).unlink()
-    assert Path(carry_over(project, json.loads(printed))["wheel"]).read_bytes() == original
+    assert Path(carry_over(project, json.loads(printed), "--until package")["wheel"]).read_bytes() == original

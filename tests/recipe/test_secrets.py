@@ -1,9 +1,12 @@
 """Credentials that are typed into a recipe stay hidden, and hiding them alters nothing else."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 import yaml
+from mini import Project, commit, read_record
 
 from buildkit.errors import BadInput, NotReady
 from buildkit.recipe import load_cells, load_recipe, recipe_from_data
@@ -160,3 +163,28 @@ def test_a_declared_secret_is_hidden_whatever_it_is_called(load, monkeypatch):
     assert hide("hush/1234 hush%2F1234 hush\\/1234 k9, k99") == "**** **** **** ****, k99"
     resolved = load(HEAD + "secrets: [ANY]", "env.COPY=hush/1234").resolved
     assert (resolved["secrets"], resolved["env"]["COPY"]) == (["ANY"], "****")
+
+
+def test_a_whole_build_stores_no_secret_and_its_paths_and_record_stay_right(tmp_path):
+    """The declared secret is a plain word, which the paths of the build hold too."""
+    (tmp_path / "nvidia").mkdir()
+    project = Project(tmp_path / "nvidia", forked=True)
+    pinned = commit(project.source)
+    project.env.update(CACHE_KEY=pinned, JUPYTER_PASSWORD="nvidia", DEPLOY="hush-declared")
+    project.recipe.update(
+        source={"kind": "git", "url": "./checkout", "commit": pinned},
+        secrets=["DEPLOY", "JUPYTER_PASSWORD"],
+        env={"GITHUB_ACCESS": TOKEN, "EXTRA_HEADER": "Authorization: Bearer hush-header"},
+    )
+    project.recipe["build"]["prepare"] = [["echo", "--password=hush-word"]]
+    project.hook("compile", 'echo "seen $DEPLOY $GITHUB_ACCESS $EXTRA_HEADER"')
+    results = [project.run("--dry-run"), project.run("--verbose")]
+    assert "seen **** **** Authorization: Bearer ****" in (project.work / "logs/compile.log").read_text()
+    record = read_record(results[1])
+    assert record["source"]["id"] == f"commit:{pinned}" and Path(results[1]["wheel"]).is_file()
+    assert record["recipe"]["source"] == {"kind": "git", "url": str(project.source), "commit": pinned}
+    results.append(project.run(recipe=results[1]["record"], code=2))
+    assert "--set env.GITHUB_ACCESS=VALUE" in results[2]["error"]["message"]
+    written = (path for name in ("work", "dist", "cache") for path in (project.root / name).rglob("*"))
+    assert not [path for path in written if path.is_file() and re.search(b"hush[-0]", path.read_bytes())]
+    assert "hush" not in str(results)

@@ -10,7 +10,7 @@ from hashlib import sha256
 
 import pytest
 from fake_server import serve, serve_git
-from mini import ask_wheel, commit, git, make_program, read_record, reasons
+from mini import Project, ask_wheel, commit, git, make_program, read_record, reasons
 
 from buildkit.errors import NotReady, SourceFailed
 from buildkit.machine.network import OFFLINE, ONLINE
@@ -32,6 +32,11 @@ def git_config(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(config))
     monkeypatch.setattr(git_source, "PAUSES", (0, 0))
     return config
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path, forked=True)
 
 
 @pytest.fixture

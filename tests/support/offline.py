@@ -20,14 +20,14 @@ def no_network():
     return words if shutil.which("unshare") and not subprocess.run([*words, "true"]).returncode else []
 
 
-def carry_over(project, fetched):
+def carry_over(project, fetched, flags=""):
     """Only the archive survives of the cache. Returns the build's JSON document."""
     subprocess.run(fetched["pack"], shell=True, cwd=project.root, check=True)
     shutil.rmtree(fetched["cache"])
     *steps, build = fetched["commands"]
     if build.startswith("torch-buildkit "):
         build = f"{shlex.join(project.tool)} {build.partition(' ')[2]}"
-    script = "\n".join(["{", *steps, "} >&2", f"{build} --json"])
+    script = "\n".join(["{", *steps, "} >&2", f"{build} --json {flags}"])
     ran = subprocess.run(
         [*no_network(), "sh", "-ec", script],
         cwd=project.root,
