@@ -11,7 +11,10 @@ import tempfile
 import pytest
 from mini import wait_for
 
+from buildkit.machine.container import Container
+from buildkit.machine.engine import find_engine
 from buildkit.machine.images import PREFIX
+from buildkit.workdir.workspace import Workspace
 
 pytestmark = [pytest.mark.real, pytest.mark.skipif(not shutil.which("podman"), reason="needs Podman")]
 BASE = f"{PREFIX}-base:empty-x86_64"
@@ -102,3 +105,15 @@ def test_a_container_build_is_entered_and_cleaned(project, podman):
     left = podman("images", "--format", "{{.Repository}} {{.ID}}")
     assert left[::2] == ["<none>", "localhost/users-own"] and users in left
     assert os.path.isdir(project.work / "src")
+
+
+def test_pips_login_is_mounted_for_pip_alone_and_never_copied(project, podman, monkeypatch):
+    (project.root / "netrc").write_text("machine index login me password hush")
+    for name, value in {**project.env, "NETRC": str(project.root / "netrc")}.items():
+        monkeypatch.setenv(name, value)
+    with (workspace := Workspace(project.work)).open():
+        borrowed = tuple(filter(os.path.exists, ("/usr", "/bin", "/lib", "/lib64")))
+        container = Container(find_engine(), BASE, workspace, borrowed)
+        env, reading = container.pip_env(), ["/bin/cat", "/buildkit/netrc"]
+        assert "hush" in container.run(reading, env=env).output and container.run(reading).code
+    assert not [path for path in project.work.rglob("*") if path.is_file() and b"hush" in path.read_bytes()]
