@@ -13,7 +13,9 @@ from .trace import microseconds, names_for
 USER_SCOPES = range(3, 8)
 
 
-def entries(result: Any, events: List[Any], threads: Dict[int, int], session: Session) -> Iterator[str]:
+def entries(
+    result: Any, events: List[Any], threads: Dict[int, int], session: Session, base: int
+) -> Iterator[str]:
     """Yield the events, each with its comma. `threads` gives the system's ids for PyTorch's threads."""
     names = names_for(session)
 
@@ -23,7 +25,7 @@ def entries(result: Any, events: List[Any], threads: Dict[int, int], session: Se
         text = json.dumps(
             {**shape, "cat": names.get(category, category), "name": name, **place, "args": args}
         )
-        return f'{text[:-1]}, "ts": {microseconds(start)}}},\n'
+        return f'{text[:-1]}, "ts": {microseconds(start - base)}}},\n'
 
     for start, end, event in map(span_of, events):
         category, args = _describe(event)

@@ -31,9 +31,9 @@ class JointResult:
             self._native.save(os.fspath(path).replace(os.sep, "/"))  # Kineto does not escape a backslash.
             trace.add_to_file(path, session, self._cuda)
         else:
-            trace.write_file(
-                path, session, self._cuda, cpu_trace.entries(self._native, cpu, self._threads, session)
-            )
+            base = trace.base_time(self._known_time(cpu))
+            entries = cpu_trace.entries(self._native, cpu, self._threads, session, base)
+            trace.write_file(path, session, self._cuda, entries, base)
 
     def _joined(self) -> List[Any]:
         """Join the two sides if that is still to do, and return the CPU's events."""
@@ -46,6 +46,7 @@ class JointResult:
         return self._cpu
 
     def _known_time(self, events: List[Any]) -> int:
+        """Return a moment of the profile, on the clock of PyTorch's events."""
         native = self._native
         if events:
             return span_of(events[0])[0]

@@ -6,7 +6,7 @@ import re
 import shutil
 from functools import lru_cache
 from itertools import chain
-from typing import Any, Dict, Iterable, Iterator, List
+from typing import Any, Dict, Iterable, Iterator, List, Optional
 
 from . import PACKAGE
 from .events import CudaEvent
@@ -21,6 +21,8 @@ OLD_NAMES = {
 }
 #: Kineto's header ends within this many bytes, and the rest of its keys lie in as many at the file's end.
 EDGE_BYTES = 1 << 24, 1 << 12
+#: Kineto's base times are multiples of this, so that the traces of several processes line up.
+QUARTER_YEAR = 7889238 * 10**9
 
 
 def names_for(session: Session) -> Dict[str, str]:
@@ -28,17 +30,25 @@ def names_for(session: Session) -> Dict[str, str]:
 
 
 def microseconds(nanoseconds: int) -> str:
-    return f"{nanoseconds // 1000}.{nanoseconds % 1000:03}"
+    whole, rest = divmod(nanoseconds, 1000)
+    return f"{whole}.{rest:03}" if rest else str(whole)
 
 
-def write_file(path: str, session: Session, events: List[CudaEvent], cpu_entries: Iterable[str]) -> None:
+def base_time(moment: int) -> int:
+    """Return the time that a trace counts from. Viewers would round the nanoseconds of larger numbers."""
+    return moment - moment % QUARTER_YEAR
+
+
+def write_file(
+    path: str, session: Session, events: List[CudaEvent], cpu_entries: Iterable[str], base: int
+) -> None:
     """Write a whole trace, for a build without Kineto."""
     metadata = "".join(f"{json.dumps(key)}: {value},\n" for key, value in session.metadata.items())
     with open(path, "w", encoding="utf-8") as file:
         file.write(f'{{\n"schemaVersion": 1,\n{metadata}{_header(session)}"traceEvents": [\n')
-        file.writelines(chain(cpu_entries, _entries(session, events, 0)))
+        file.writelines(chain(cpu_entries, _entries(session, events, base)))
         file.write(label("process_labels", os.getpid(), 0, labels="CPU").rstrip(",\n"))
-        file.write('\n],\n"displayTimeUnit": "ms"\n}\n')
+        file.write(f'\n],\n"displayTimeUnit": "ms",\n"baseTimeNanoseconds": {base}\n}}\n')
 
 
 def add_to_file(path: str, session: Session, events: List[CudaEvent]) -> None:
@@ -58,7 +68,7 @@ def add_to_file(path: str, session: Session, events: List[CudaEvent]) -> None:
             file.write(re.sub(rb'"deviceProperties": ?\[[^\]]*\],', b"", head, count=1))
             file.write(f'{_header(session)}"traceEvents": [\n'.encode())
             file.writelines(
-                entry.encode() for entry in _entries(session, events, int(base[1]) if base else 0)
+                entry.encode() for entry in _entries(session, events, int(base[1]) if base else None)
             )
             source.seek(opening.end())
             shutil.copyfileobj(source, file)
@@ -77,8 +87,9 @@ def _header(session: Session) -> str:
     return f'"deviceProperties": {devices},\n"{PACKAGE}": {json.dumps(own)},\n'
 
 
-def _entries(session: Session, events: List[CudaEvent], base: int) -> Iterator[str]:
-    """Yield the events, each with its comma. `base` is the time that the trace counts from."""
+def _entries(session: Session, events: List[CudaEvent], base: Optional[int]) -> Iterator[str]:
+    """Yield the events, each with its comma. A trace without a base time has whole microseconds."""
+    base, unit = (0, 1000) if base is None else (base, 1)
     pid, names, quoted = os.getpid(), names_for(session), lru_cache(maxsize=None)(json.dumps)
     link_key = names.get("External id", "External id")
     work = [event for event in events if event.what.device is not None]
@@ -91,8 +102,10 @@ def _entries(session: Session, events: List[CudaEvent], base: int) -> Iterator[s
     launches = {event.correlation for event in work if event.correlation}
     for event in events:
         name, category, device, lane, details, size = event.what
-        start = microseconds(event.start - base)
-        place = f'"pid": {pid if device is None else device}, "tid": {lane}, "ts": {start}'
+        start, end = event.start - event.start % unit, event.end - event.end % unit
+        place = (
+            f'"pid": {pid if device is None else device}, "tid": {lane}, "ts": {microseconds(start - base)}'
+        )
         span = f'"ph": "X", "cat": "{names.get(category, category)}", "name": {quoted(name)}, {place}'
         args = details
         if event.correlation:
@@ -100,7 +113,7 @@ def _entries(session: Session, events: List[CudaEvent], base: int) -> Iterator[s
             args = f'{link}{details}, "correlation": {event.correlation}'
         if size:
             args += f', "memory bandwidth (GB/s)": {size / max(event.end - event.start, 1)}'
-        yield f'{{{span}, "dur": {(event.end - event.start) / 1000}, "args": {{{args}}}}},\n'
+        yield f'{{{span}, "dur": {microseconds(end - start)}, "args": {{{args}}}}},\n'
         if event.correlation in launches:
-            end = '"ph": "s"' if device is None else '"ph": "f", "bp": "e"'
-            yield f'{{{end}, "id": {event.correlation}, {place}, "cat": "ac2g", "name": "ac2g"}},\n'
+            tip = '"ph": "s"' if device is None else '"ph": "f", "bp": "e"'
+            yield f'{{{tip}, "id": {event.correlation}, {place}, "cat": "ac2g", "name": "ac2g"}},\n'

@@ -1,4 +1,4 @@
-"""The companion inside real PyTorch, against a fake CUPTI. It needs micromamba, Wine and qemu (.ci/run).
+"""The companion inside real PyTorch, against a fake CUPTI. It needs micromamba, Wine, qemu and node.
 
 Name a folder in RETROFIT_TEST_SUBJECTS to keep the builds for another run.
 """
@@ -6,6 +6,7 @@ Name a folder in RETROFIT_TEST_SUBJECTS to keep the builds for another run.
 import json
 import os
 import shutil
+import sys
 import zipfile
 from collections import Counter
 from pathlib import Path
@@ -26,8 +27,8 @@ from buildkit.retrofit.platforms import platform_named
 pytestmark = pytest.mark.wheels
 HERE = Path(__file__).parent
 SUPPORT = HERE.parent / "support"
-#: The profiler's classes changed in 1.9, 1.10, 1.12, 2.1, 2.4, 2.5 and 2.12. conda-forge's builds from 1.12
-#: to 2.4 have no Kineto, and nor has 1.8.1 for Windows.
+#: The profiler's classes changed in 1.9, 1.10, 1.12, 2.1, 2.4, 2.5 and 2.12. Those of 1.13 to 2.4 have no
+#: Kineto, and nor has 1.8.1 for Windows.
 SUBJECTS = [
     Subject("1.8.0", "3.6", build="cpu_*"),
     Subject("1.10.2", "3.9", build="cpu_*"),
@@ -39,6 +40,9 @@ SUBJECTS = [
     Subject("1.9.0", "3.9", "linux_aarch64"),
     *(Subject(version, "3.9", "win_amd64") for version in ("1.8.1", "1.9.0", "2.6.0")),
 ]
+#: Holistic Trace Analysis asks for JupyterLab too, so the readers and their needs are named apart.
+READERS = ("torch-tb-profiler==0.4.3", "HolisticTraceAnalysis==0.5.0", "viztracer==1.1.1")
+READERS_NEED = ("pandas<3", "networkx", "plotly", "psutil", "pydot", "pyyaml", "tensorboard", "setuptools<80")
 FLAGS = ("-shared", "-fPIC", "-nostdlib", "-ffreestanding", "-fno-stack-protector", "-O2")
 STEP = [
     ["Scale", "Memcpy HtoD (Pageable -> Device)"],
@@ -147,6 +151,22 @@ def test_the_trace_is_whole(ran):
 def test_a_schedule_gives_a_trace_for_each_cycle(ran):
     assert ran.cycles == ([2, 4] if release_of(ran.version) == (2, 4) else [2, 2])  # 2.4 adds them up.
     assert [len(read_trace(path).kernels) for path in (ran.folder / "log").iterdir()] == [4, 4]
+
+
+@pytest.fixture(scope="module")
+def readers(root):
+    python = root / "readers/bin/python"
+    if not python.exists():
+        run(sys.executable, "-m", "venv", "--without-pip", root / "readers")
+        run(sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", *READERS_NEED)
+        run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", *READERS)
+    return python
+
+
+def test_other_tools_find_the_kernels(ran, readers):
+    [trace] = (ran.folder / "log").glob("cycle1*")
+    [found] = json.loads(run(readers, HERE / "readers.py", trace).stdout.splitlines()[-1])
+    assert found == {"tensorboard": 4, "holistic_trace_analysis": 4, "perfetto": 4}
 
 
 def test_each_activity_works_alone(ran):
