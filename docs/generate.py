@@ -10,10 +10,11 @@ import json
 import re
 from functools import partial
 from pathlib import Path
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterable, Iterator
 
 from buildkit import errors
 from buildkit.cli import COMMANDS, usage
+from buildkit.cli.options import HELP as SHARED_HELP
 from buildkit.cli.output import CLOSED_PIPE
 from buildkit.diagnosis.causes import catalogue
 from buildkit.recipe.forms import LISTS, Form, Key
@@ -158,20 +159,24 @@ def causes() -> str:
 # Commands
 
 
-def command_list() -> str:
-    rows = (f"| [`{name}`](#{name}) | {usage.description(name)[0]} |" for name in COMMANDS)
-    return "\n".join(["| Command | Job |", "|---|---|", *rows])
-
-
 def command_reference(name: str) -> str:
     *prose, examples = usage.description(name)
     lines = [f"## {name}", "", *(_flags_as_code(paragraph) + "\n" for paragraph in prose), "```sh"]
     lines += [line.strip() for line in examples.partition(":")[2].strip().splitlines()]
-    lines += ["```", "", "| Flag | Meaning |", "|---|---|"]
-    for flag in usage.flags_of(name).values():
-        bare = " The flag's name may be left out." if flag == usage.bare_word_flag(name) else ""
-        lines.append(f"| `{flag}` | {_flags_as_code(flag.help)}{bare} |")
-    return "\n".join(lines)
+    flags, bare = usage.flags_of(name).values(), usage.bare_word_flag(name)
+    own = [flag for flag in flags if flag.help != SHARED_HELP.get(flag.parameter) and flag.name != "--json"]
+    shared = ", ".join(f"`{flag.name}`" for flag in flags if flag not in own)
+    lines += ["```", "", f"Shared flags: {shared}." + (f" A bare word is `{bare.name}`." if bare else "")]
+    return "\n".join([*lines, *(["", _flag_table(own)] if own else [])])
+
+
+def shared_flags() -> str:
+    return _flag_table(flag for flag in usage.flags_of("build").values() if flag.parameter in SHARED_HELP)
+
+
+def _flag_table(flags: Iterable[usage.Flag]) -> str:
+    rows = (f"| `{flag}` | {_flags_as_code(flag.help)} |" for flag in flags)
+    return "\n".join(["| Flag | Meaning |", "|---|---|", *rows])
 
 
 def _flags_as_code(text: str) -> str:
@@ -197,7 +202,7 @@ FILES: dict[str, Callable[[], str]] = {"recipes/schema.json": recipe_schema}
 PARTS: dict[str, Callable[[], str]] = {
     "causes": causes,
     "recipe keys": recipe_keys,
-    "commands": command_list,
+    "shared flags": shared_flags,
     "exit codes": exit_codes,
     **{f"command {name}": partial(command_reference, name) for name in COMMANDS},
 }
