@@ -16,7 +16,6 @@ from buildkit.errors import BadInput, NotReady
 from buildkit.events import SILENT, Reporter
 from buildkit.host.driver import this_platform
 from buildkit.host.machine import Machine
-from buildkit.machine.folders import open_cache
 from buildkit.system import files, marks
 from buildkit.system.redaction import hide
 from buildkit.verify import smoke
@@ -189,6 +188,8 @@ class Check:
         """Say where a target's traces stay, until it is verified again."""
         if self.scratch:
             return self.scratch / "trace"
+        from buildkit.machine.folders import open_cache  # An audit need not wait for its imports.
+
         name = re.sub(r"[^\w.+-]|\.whl$", "", name)[:100]
         return open_cache().traces / f"{name}-{files.digest(source)[:8]}"
 

@@ -428,6 +428,14 @@ def test_command_gives_the_documented_row(command, tmp_path):
     assert command([str(wheel)], require_gpu=True)[0] == 8
 
 
+def test_a_sound_wheels_audit_loads_nothing_slow(tmp_path):
+    script = "import sys, buildkit.verify as v; v.verify(sys.argv[1], static=True); print(*sys.modules)"
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", script, pack(tmp_path / NAME, members())], text=True
+    )
+    assert {"jinja2", "requests", "buildkit.recipe"}.isdisjoint(loaded.split())
+
+
 def test_command_says_where_the_trace_is(gpu, command, site):
     code, output = command(env=[str(site)], require_gpu=True)
     assert (code, "cpu-cuda.json (open it" in output, "traced: 10 kernels" in output) == (0, True, True)
