@@ -11,6 +11,7 @@ from pathlib import Path
 from buildkit.errors import NotReady
 from buildkit.source.listing import walk
 from buildkit.system.files import read_if_there, write_text
+from buildkit.workdir.ninja import LOG
 
 STEP_NS = 1000
 
@@ -20,9 +21,11 @@ def bring_back_future_dates(folder: Path) -> int:
 
     ninja goes by dates, so it would take an object from the future for newer than any change to its source.
     """
+    written_last = [*folder.glob("*.json"), *folder.glob("logs/*"), *folder.glob(f"src/build/{LOG}")]
+    if all(path.lstat().st_mtime_ns <= time.time_ns() for path in written_last):
+        return 0
     paths = [
-        f"{folder}/{name}"
-        for name in walk(folder, ("tmp", "logs", "set-aside", "smoke", "smoke-venv", "tools"))
+        f"{folder}/{name}" for name in walk(folder, ("tmp", "set-aside", "smoke", "smoke-venv", "tools"))
     ]
     found = zip(paths, map(os.lstat, paths))
     dates = {path: status.st_mtime_ns for path, status in found if stat.S_ISREG(status.st_mode)}
@@ -38,7 +41,7 @@ def bring_back_future_dates(folder: Path) -> int:
     logs = {
         path: [line.split("\t") for line in read_if_there(Path(path)).splitlines()]
         for path in dates
-        if path.endswith("/.ninja_log")
+        if path.endswith(f"/{LOG}")
     }
     logged = [
         row for rows in logs.values() for row in rows if row[4:] and row[2].isdigit() and int(row[2]) > now

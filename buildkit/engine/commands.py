@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from string import Template
 from typing import Any, Iterable, Mapping, Sequence
 
 from buildkit.diagnosis import explain
@@ -45,7 +46,9 @@ class Commands:
             return {}
         workspace, values = self.workspace, [*self.settings.values(), *values]
         ours = [workspace.root, workspace.cache.root, self.out]
-        found = named_files(chain(*commands), values, workspace.source, self.env["PATH"], ours)
+        words = [Template(word).safe_substitute(self.settings) for word in chain(*commands)]
+        words += self.settings.get("PYTHONPATH", "").split(os.pathsep)
+        found = named_files(words, values, workspace.source, self.env["PATH"], ours)
         return {str(file): self.hashes.of(file) for file in found}
 
     def with_env(self, **more: str) -> Commands:

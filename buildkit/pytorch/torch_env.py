@@ -24,9 +24,9 @@ def interface_of(wheel: Path) -> str:
     return digest({name: crc for name, crc in _members(wheel).items() if not _NOT_COMPILED.fullmatch(name)})
 
 
-def stands(installer: Installer, wheel: Path, folder: Path) -> bool:
-    """Say whether the environment is untouched, and holds what this wheel and all extras require."""
-    return (folder / _MEMBERS).exists() and is_whole(folder, _identity(installer, wheel))
+def suits(installer: Installer, wheel: Path, folder: Path) -> bool:
+    """Say whether the environment was made for what this wheel and all extras require."""
+    return read_if_there(folder / WHOLE) == digest(_identity(installer, wheel))
 
 
 def install_torch(installer: Installer, wheel: Path, folder: Path) -> str:
@@ -34,7 +34,7 @@ def install_torch(installer: Installer, wheel: Path, folder: Path) -> str:
     build, python, machine = installer.recipe.build, installer.python, installer.commands.machine
     identity, wanted = _identity(installer, wheel), _wanted(installer.recipe)
     members, kept = _members(wheel), read_if_there(folder / _MEMBERS)
-    if not stands(installer, wheel, folder):
+    if not (kept and is_whole(folder, identity)):
         discard(folder)
         with machine.reaching(wheel) as [reached]:
             lines = [machine.path(reached), *wanted]

@@ -111,7 +111,7 @@ class Tree:
                     _copy(source, name, self.folder / name)
         for name in changed:
             copy = read_entry(f"{self.folder}/{name}", None) if name in source.files else None
-            if copy and copy.content != source.files[name].content:
+            if copy and copy.content[1:] != source.files[name].content[1:]:
                 raise _changed_meanwhile(f"{source.folder / name} changed while it was copied.")
         self.restored = True
         return by_hand

@@ -61,7 +61,8 @@ def test_prepare_script_changed(project):
     script, helper = project.root / "my scripts/prepare.sh", project.root / "my scripts/value.sh"
     make_program(script, f'. "$(dirname "$0")/value.sh"; sed -i s/41/$V/ first.c; date >> {project.root}/log')
     helper.write_text("V=1\n")
-    project.recipe["build"]["prepare"] = [["sh", "-c", f"sh '{script}'"]]
+    project.recipe["env"] = {"SCRIPTS": str(script.parent)}
+    project.recipe["build"]["prepare"] = [["sh", "-c", 'sh "$SCRIPTS/prepare.sh"']]
     assert ask_wheel(project.run()) == "1" and nothing_ran(project.run())
     helper.write_text("V=2\n")
     assert reasons(project.run(until="patch"))["patch"] == f"{helper} changed"

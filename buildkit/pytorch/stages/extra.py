@@ -22,7 +22,7 @@ from buildkit.pytorch.stages.compile import Compiler
 from buildkit.pytorch.stages.fetch import restore, source_inputs
 from buildkit.pytorch.stages.package import clear_staging, the_wheel
 from buildkit.pytorch.stages.patch import apply_all
-from buildkit.pytorch.torch_env import install_torch, interface_of, stands
+from buildkit.pytorch.torch_env import install_torch, interface_of, suits
 from buildkit.recipe import Recipe
 from buildkit.recipe.model import Extra
 from buildkit.source.listing import FOLDER
@@ -97,7 +97,7 @@ class BuildExtra(Stage[BuiltExtra]):
 
     def why_again(self, last: BuiltExtra) -> str | None:
         venv = self._home / "venv"  # All extras share it.
-        if not stands(self.packer.installer, self._torch_file, venv) or installed(venv) != last.requirements:
+        if not suits(self.packer.installer, self._torch_file, venv) or installed(venv) != last.requirements:
             return f"the packages in {venv} changed"
         changes = (headers.change() for headers in self._headers())
         return self.packer.delivery.changed(last.package) or next(filter(None, changes), None)
