@@ -34,7 +34,7 @@ INPUTS = {
     "source": [
         "true",
         "echo '#define VALUE 1' > value.h; sed -i s/op_old/op_new/ generate.sh; touch -d 2001-01-01 value.h",
-        "echo 'int added;' >> first.c",
+        "sed -i '1i int added;' first.c",
     ],
     "header": [0, 100],
 }
@@ -162,10 +162,7 @@ class History:
 
     def build(self):
         result = self.project.run(**self.env)
-        assert sha256(Path(result["wheel"])) == self.start.first_wheel(self.state), (
-            self.told,
-            result["said"],
-        )
+        assert sha256(Path(result["wheel"])) == self.start.first_wheel(self.state), result["said"]
 
     def held(self, folder=None):
         found = (Path(top, name) for top, _, names in os.walk(folder or self.project.root) for name in names)
@@ -256,5 +253,6 @@ def test_any_history_ends_in_the_wheel_of_a_first_run(start, seed):
     for step in history.random.choices(list(STEPS), list(STEPS.values()), k=history.random.randint(2, 5)):
         history.told.append(step.__name__)
         step(history)
+    print(history.told)
     history.build()
-    assert history.users <= history.held(), history.told
+    assert history.users <= history.held()
