@@ -27,7 +27,7 @@ def members(file: io.BufferedReader) -> Iterator[tuple[str, tarfile.TarInfo, io.
     stream = cast(IO[bytes], _Forward(file))
     try:
         with tarfile.TarFile(fileobj=stream, tarinfo=_Header) as archive:
-            while member := archive.next():
+            while archive.offset and (member := archive.next()):  # Old Pythons misread an empty archive.
                 archive.members.clear()  # type: ignore[attr-defined]
                 content = archive.extractfile(member) if member.isreg() else None
                 yield normal(member.name), member, cast("io.BufferedReader | None", content)
