@@ -177,7 +177,7 @@ def test_wheel_that_cannot_run_here(gpu, tmp_path, name, library, reason):
         verify_wheel(wheel, always_run=True)
 
 
-def test_wheel_runs_in_a_clean_environment_on_another_machine(tmp_path):
+def test_wheel_runs_in_a_clean_environment_on_another_machine(quick_venv, tmp_path):
     class Mounted(Machine):
         """Knows the host's folder by another name, as a container does."""
 
