@@ -24,9 +24,7 @@ def bring_back_future_dates(folder: Path) -> int:
     written_last = [*folder.glob("*.json"), *folder.glob("logs/*"), *folder.glob(f"src/build/{LOG}")]
     if all(path.lstat().st_mtime_ns <= time.time_ns() for path in written_last):
         return 0
-    paths = [
-        f"{folder}/{name}" for name in walk(folder, ("tmp", "set-aside", "smoke", "smoke-venv", "tools"))
-    ]
+    paths = [f"{folder}/{name}" for name in walk(folder, ("tmp", "set-aside", "smoke", "tools"))]
     found = zip(paths, map(os.lstat, paths))
     dates = {path: status.st_mtime_ns for path, status in found if stat.S_ISREG(status.st_mode)}
     now = time.time_ns()

@@ -48,7 +48,7 @@ def named_files(
         if path.is_file():
             found.add(path)
             waiting += _named_in(path, cwd)
-        elif not any(path in folder.parents for folder in ours):
+        elif path.parts[2:] and path.name != "tmp" and not any(path in folder.parents for folder in ours):
             found.update(_files_under(path))
     return sorted(found)
 
@@ -68,8 +68,11 @@ def _named_in(script: Path, cwd: Path) -> list[Path]:
     text = os.fsdecode(script.read_bytes())
     if "\0" in text:
         return []
-    names = set(re.findall(r"[\w+-]+", _WRITTEN_TO.sub(" ", text)))
-    beside = [path for path in script.parent.glob("*") if path.name.partition(".")[0] in names]
+    read = _WRITTEN_TO.sub(" ", text)
+    names = set(re.findall(r"[\w.+-]+", read))
+    for module in re.findall(r"\w+", " ".join(re.findall(r"(?m)^\s*(?:import|from) .*", read))):
+        names.update([module, f"{module}.py"])
+    beside = [path for path in script.parent.glob("*") if path.name in names]
     return [*_paths(text, cwd), *beside]
 
 

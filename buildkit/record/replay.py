@@ -44,7 +44,7 @@ LIFTED_BY = {
 
 
 #: Keys that only say where something is. With these, a build still repeats its record.
-_PLACES = ("url", "file", "debian_mirror", "sccache")
+_PLACES = ("debian_mirror", "sccache")
 
 
 def load_named(name: str, settings: Sequence[str] = (), source: Path | None = None) -> list[Cell]:

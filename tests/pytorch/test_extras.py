@@ -56,13 +56,13 @@ def test_a_second_pytorch_installs_no_dependency_again_and_keeps_the_extras_comp
     with serve(index_files(wheel("heavy", "1"))) as server:
         project.env.update(only_from(server))
         project.run(until="verify")
-        dates = {path: path.stat().st_mtime_ns for path in project.work.glob("*venv/**/heavy.py")}
+        dates = {path: path.stat().st_mtime_ns for path in project.work.glob("smoke/kept/**/heavy.py")}
         dates.update({path: path.stat().st_mtime_ns for path in project.work.glob("extras/venv/**/api.h")})
         asked = len(server.requests)
 
         (project.source / "first.c").write_text("int answer(void) { return 40 + 1; } int more;\n")
         project.hook(
-            "verify", f"cp $(find {project.work}/smoke-venv -name libtorch_cpu.so) {project.root}/tried"
+            "verify", f"cp $(find {project.work}/smoke/kept -name libtorch_cpu.so) {project.root}/tried"
         )
         result = project.run(until="verify")
         assert reasons(result)["torchvision"] == "PyTorch's wheel changed" and kept.read_text() == "\n\n"

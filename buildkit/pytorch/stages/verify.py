@@ -55,9 +55,12 @@ class TryWheels(Stage[Result]):
 
     def run(self, why: str) -> Result:
         commands = self.installer.commands
-        scratch, venv = commands.workspace.root / "smoke", commands.workspace.root / "smoke-venv"
+        scratch = marks.own(commands.workspace.root / "smoke")
+        venv = scratch / "kept"
+        for path in set(scratch.iterdir()) - {venv, scratch / marks.MARK}:
+            marks.remove(path)
         files = [self.out / wheel.wheel for wheel in self.wheels]
-        machine, python = self._place(marks.own(scratch, fresh=True))
+        machine, python = self._place(scratch)
         # pip replaces the wheels each time. Their dependencies take gigabytes, and stay while untouched.
         identity = [
             python,
