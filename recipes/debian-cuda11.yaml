@@ -29,7 +29,7 @@ wheel:
   portable: true
 extras: [torchvision, torchaudio]
 build:
-  disk_gb: 35
+  disk_gb: 40
 container:
   packages+: [clang-16, libomp-16-dev, libjemalloc2, libmagma-dev, cmake, ninja-build]
   commands+:
