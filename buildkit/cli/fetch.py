@@ -77,7 +77,7 @@ def fetch(
 
 
 def _steps_there(cargo: Cargo, tool: str | None, words: Sequence[str]) -> list[str]:
-    """pip runs from its own wheel, as that machine's may be too old, or absent."""
+    """List the other machine's commands. pip runs from its own wheel, as the one there may be too old."""
     steps, program = [], "torch-buildkit"
     if cargo.folders:
         steps.append(f"mkdir -p {UNPACKED} && tar -xf {ARCHIVE} --no-same-owner -C {UNPACKED}")
@@ -93,7 +93,7 @@ def _steps_there(cargo: Cargo, tool: str | None, words: Sequence[str]) -> list[s
 
 
 def _own_files(name: str, recipes: Sequence[Recipe]) -> list[str]:
-    """What is the user's own, and so neither in the cache nor in the tool."""
+    """List the user's own files, which are neither in the cache nor in the tool."""
     paths = []
     for recipe in recipes:
         parts = [(recipe.source, recipe.patches), *((one.source, one.patches) for one in recipe.extras)]

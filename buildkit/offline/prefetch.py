@@ -68,7 +68,7 @@ class Order:
 
 @dataclass(frozen=True)
 class Cargo:
-    """`folders` are those of the cache that have to be carried. `pip` and `tool` are wheels in them."""
+    """What has to be carried: these `folders` of the cache. `pip` and `tool` are wheels in them."""
 
     cache: Path
     folders: tuple[str, ...]

@@ -42,7 +42,7 @@ _CAUSES = {
     r"not appear to be a git repository|[Rr]epository ('.*' )?(not found|does not exist)": (
         "There is no repository at that address. Correct source.url, or the submodule's URL."
     ),
-    r"not our ref|no such remote ref|did not contain \w{40}": (
+    r"not our ref|(no such|find) remote ref|did not contain \w{40}": (
         "The repository does not have that commit. Correct source.commit, or push the commit there."
     ),
     r"No space left|quota exceeded": "The disk is full. Free some space; the same command continues.",
@@ -139,33 +139,34 @@ class Clone:
         return f"refs/tags/{self.source.tag}" if self.source.tag else f"refs/heads/{self.source.branch}"
 
     def _fetch_commit(self) -> None:
-        source = self.source
-        present = ("cat-file", "-e", f"{source.commit}^{{commit}}")
-        if not self._git(*present).code:
+        """Fetch the commit by its id or, where the server refuses that, through its tag or the branches."""
+        source, what = self.source, f"fetch commit {self.source.commit}"
+        if self._commit_of(source.commit):
             return
-        what, names = (
-            f"fetch commit {source.commit}",
-            [self._reference()] if source.tag or source.branch else [],
-        )
-        ways = [("fetch", "--depth=1", "origin", name) for name in (source.commit, *names)]
+        names = [source.commit, *([self._reference()] if source.tag or source.branch else [])]
+        ways = [("fetch", "--depth=1", "origin", name) for name in names]
         direct = self._git(*ways[0])
         # git before 2.26 gets only the tips of branches and tags from a server that is not set up for more.
         only_tips = "unadvertised object" in direct.output
-        if direct.code and (names or not only_tips):
+        if direct.code and not only_tips:
             self._require(what, *ways)
-        found = self._git("rev-parse", "FETCH_HEAD^{commit}").stdout.strip()
-        if only_tips and self._git(*present).code:
+        elif direct.code and ways[1:]:
+            self._git(*ways[1])
+        found = self._commit_of("FETCH_HEAD") if ways[1:] else ""
+        if only_tips and not self._commit_of(source.commit):
             self._require(what, ("fetch", _WHOLE_HISTORY, "origin", _BRANCHES))
-        if self._git(*present).code and not names:
-            raise SourceFailed(
-                f"No branch of {without_login(source.url)} has {source.commit}. Correct source.commit."
-            )
-        if self._git(*present).code:
-            raise SourceFailed(
-                f"The {'tag' if source.tag else 'branch'} {source.tag or source.branch} is at {found}, not "
-                f"at the pinned commit {source.commit}, which the server does not offer. If you trust the "
-                "new commit, pin it with --set source.commit=ID."
-            )
+        if self._commit_of(source.commit):
+            return
+        raise SourceFailed(
+            f"The {'tag' if source.tag else 'branch'} {source.tag or source.branch} is at {found}, not at "
+            f"the pinned commit {source.commit}, which the server does not offer. If you trust the new "
+            "commit, pin it with --set source.commit=ID."
+            if found
+            else f"No branch of {without_login(source.url)} has {source.commit}. Correct source.commit."
+        )
+
+    def _commit_of(self, name: str) -> str:
+        return self._git("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}").stdout.strip()
 
     def _git(self, *arguments: str) -> Completed:
         """Run git in the clone. It gets a login only through the environment, and so writes it in no file."""

@@ -60,12 +60,12 @@ OPEN = Access()
 
 
 def local_path(url: str) -> Path | None:
-    """The file that a `file:` URL names."""
+    """Return the file that a `file:` URL names."""
     return Path(url2pathname(urlsplit(url).path)) if url.lower().startswith("file:") else None
 
 
 def ask_once(url: str) -> Any:
-    """The JSON at a URL, or None. For a service that is allowed to be down, so there is no retry."""
+    """Return the JSON at a URL, or None. The service may be down, so there is no second try."""
     import requests
 
     try:
@@ -225,7 +225,7 @@ def _append(url: str, partial: Path, label: str, reporter: Reporter, access: Acc
 
 
 def read_page(url: str, access: Access = OPEN) -> tuple[str, str]:
-    """The text of a web page, and its address after redirects."""
+    """Return the text of a web page, and its address after redirects."""
     resource, page = _Resource(url, access), bytearray()
     with resource.session:
         for piece in resource.read():

@@ -6,8 +6,6 @@ import hashlib
 import json
 import os
 import platform
-import shutil
-import stat
 import uuid
 from contextlib import contextmanager
 from importlib import metadata
@@ -33,7 +31,7 @@ def tool_version() -> str:
 
 
 def cache_home() -> Path:
-    """The folder for downloads, compiler caches and default work folders."""
+    """Return the folder for downloads, compiler caches and default work folders."""
     if os.environ.get("TORCH_BUILDKIT_CACHE"):
         return user_path(os.environ["TORCH_BUILDKIT_CACHE"]).absolute()
     base = os.environ.get("LOCALAPPDATA" if os.name == "nt" else "XDG_CACHE_HOME")
@@ -43,7 +41,7 @@ def cache_home() -> Path:
 
 
 def user_path(text: str | os.PathLike[str]) -> Path:
-    """A path as a user typed it, with `~` and `~name` expanded."""
+    """Return a path as a user typed it, with `~` and `~name` expanded."""
     path = Path(os.path.expanduser(text))
     if str(path).startswith("~"):
         raise BadInput(f"There is no home folder for {path.parts[0]}. Write {path} in full, or as ./{path}.")
@@ -51,7 +49,7 @@ def user_path(text: str | os.PathLike[str]) -> Path:
 
 
 def read_if_there(path: Path) -> str:
-    """A system file's text, or nothing where this system lacks it."""
+    """Return a system file's text, or nothing where this system lacks it."""
     try:
         return path.read_text(encoding="utf-8", errors="replace")
     except OSError:
@@ -59,7 +57,7 @@ def read_if_there(path: Path) -> str:
 
 
 def read_exactly(path: Path) -> str:
-    """Text from which the same bytes can be made again."""
+    """Read text from which the same bytes can be made again."""
     return path.read_bytes().decode(errors="surrogateescape")
 
 
@@ -72,7 +70,7 @@ def sha256(path: Path) -> str:
 
 
 def digest(value: object) -> str:
-    """A short, stable hash of JSON data."""
+    """Return a short, stable hash of JSON data."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -101,13 +99,6 @@ def remove_partials(folder: Path) -> None:
 
 def _writer() -> str:
     return digest([platform.node(), current_mark()])[:8]
-
-
-def copy_writable(file: Path, target: Path) -> None:
-    """Copy a file or link with today's date. The copy is ours to change, even if the original is not."""
-    shutil.copy(file, target, follow_symlinks=False)
-    if not target.is_symlink():
-        target.chmod(target.stat().st_mode | stat.S_IWUSR)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -32,15 +32,26 @@ def tool(project):
     return call
 
 
-def hold(project, stage, *flags):
-    held = project.root / "held"
-    project.hook(
-        stage, f'rm "$MINI_HOOKS/{stage}"; echo $$ > {held}.new; mv {held}.new {held}; exec sleep 600'
-    )
-    build = project.start(*flags)
-    wait_for(lambda: held.exists() or build.poll() is not None)
-    assert held.exists(), build.communicate()
-    return build, psutil.Process(int(held.read_text()))
+@pytest.fixture
+def hold(project):
+    """Start a build that waits in a stage. It is stopped even if the test fails."""
+    builds = []
+
+    def start(stage, *flags):
+        held = project.root / "held"
+        project.hook(
+            stage, f'rm "$MINI_HOOKS/{stage}"; echo $$ > {held}.new; mv {held}.new {held}; exec sleep 600'
+        )
+        builds.append(build := project.start(*flags))
+        wait_for(lambda: held.exists() or build.poll() is not None)
+        assert held.exists(), build.communicate()
+        return build, psutil.Process(int(held.read_text()))
+
+    yield start
+    for build in builds:
+        if build.poll() is None:
+            build.send_signal(signal.SIGINT)
+            build.communicate()
 
 
 def dates(folder):
@@ -75,22 +86,22 @@ def test_a_matrix_goes_on_after_a_failure_and_resumes(project, tool):
     assert os.listdir(project.root / "cache/work") == ["mini-8.6"]
 
 
-def test_a_matrix_is_planned_and_examined_by_cell_and_stops_at_ctrl_c(project, tool):
+def test_a_matrix_is_planned_and_examined_by_cell_and_stops_at_ctrl_c(project, tool, hold):
     project.recipe["matrix"] = {"toolchain.cc": ["gcc", "no-such-cc"]}
     folders = [str(project.work / name) for name in ("gcc", "no_such_cc")]
     plans = yaml.safe_load_all(tool("build", "mini.yaml", "--workdir", "work", "--dry-run").stdout)
     assert [plan["workdir"] for plan in plans] == folders and not project.work.exists()
     assert [cell["ready"] for cell in tool("doctor", "mini.yaml", "--json", code=3)["cells"]] == [True, False]
 
-    build, _ = hold(project, "check")
+    build, _ = hold("check")
     build.send_signal(signal.SIGINT)
     cells = project.finish(build, code=130)["cells"]
     assert [(cell["state"], cell["stage"]) for cell in cells] == [("stopped", "check"), ("stopped", None)]
     assert [row["workdir"] for row in tool("status", "--workdir", "work", "--json")["builds"]] == folders[:1]
 
 
-def test_a_running_build_is_shown_and_spared_and_a_killed_one_is_cleaned(project, tool):
-    build, sleeper = hold(project, "compile")
+def test_a_running_build_is_shown_and_spared_and_a_killed_one_is_cleaned(project, tool, hold):
+    build, sleeper = hold("compile")
     wait_for(lambda: json.loads((project.work / "buildkit-run.json").read_text())["total"])
     before = dates(project.work)
     [row] = tool("status", "--json")["builds"]

@@ -144,14 +144,14 @@ def test_local_submodule(upstream, tmp_path, git_config):
         tmp_path / "pytorch", "config", "--file=.gitmodules", "submodule.kineto.url", str(tmp_path / "kineto")
     )
     absolute = commit(tmp_path / "pytorch")
-    git_config.write_text("")
+    git_config.write_text('[protocol "file"]\nallow = user\n')  # git's default from 2.38 on.
     assert fetched(upstream, tmp_path / "src") == ["pinned"] * 3
     with serve_git(tmp_path, "me:pw") as server, pytest.raises(SourceFailed, match=r"protocol\.file\.allow"):
         fetched(GitSource(server.url.replace("//", "//me:pw@") + "/pytorch", absolute), tmp_path / "remote")
 
 
 def test_git_relative_url(upstream, tmp_path):
-    source = f"{{kind: git, url: ./pytorch, commit: '{upstream.commit}'}}"
+    source = f"{{kind: git, url: ./pytorch, tag: v1, commit: '{upstream.commit}'}}"
     (tmp_path / "a.yaml").write_text(f"format: 1\nextends: jetson-agx\nsource: {source}\n")
     recipe = load_recipe(tmp_path / "a.yaml")
     assert recipe.resolved["source"]["url"] == str(tmp_path / "pytorch")
@@ -165,7 +165,7 @@ def test_each_failure_of_git_is_named_for_what_it_is(upstream, tmp_path):
         return str(caught.value).splitlines()[-1]
 
     assert "no repository at that address" in advice(str(tmp_path / "absent"))
-    assert "does not have that commit" in advice(upstream.url, "1" * 40)
+    assert "Correct source.commit" in advice(upstream.url, "1" * 40)
     with serve_git(tmp_path, "me:pw") as server:
         assert "wants a login" in advice(f"{server.url}/pytorch")
     assert "Check the network" in advice(f"{server.url}/pytorch")
