@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Dict, Tuple
 
@@ -107,6 +108,7 @@ def parse_document(content: bytes, origin: Position) -> Any:
     return None if root is None else convert(root, ())
 
 
+@lru_cache(maxsize=64)  # Recipes share their layers, and advice tries several.
 def _compose(content: bytes, name: str) -> Any:
     if content.count(b",") + content.count(b"\n") > 2 * MAX_VALUES:  # PyYAML would take long to say so.
         raise _too_large(name)
