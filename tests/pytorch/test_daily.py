@@ -4,13 +4,14 @@ import json
 import os
 import shlex
 import signal
-import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 import yaml
 from mini import wait_for
+from mini_fork import Forked
 
 from buildkit.system import marks, process
 from buildkit.system.files import remove_partials, replacing
@@ -24,10 +25,15 @@ def tool(project):
 
     def call(*words, code=0):
         (project.root / "mini.yaml").write_text(yaml.safe_dump(project.recipe))
-        options = {"cwd": project.root, "env": project.env, "capture_output": True, "text": True}
-        ended = subprocess.run([*project.tool, *words], stdin=subprocess.DEVNULL, **options)
-        assert ended.returncode == code and "Traceback" not in ended.stderr, ended.stderr
-        return {**json.loads(ended.stdout), "said": ended.stderr} if "--json" in words else ended
+        project.settings()
+        child = Forked(words, project.root, project.env)
+        printed, said = child.communicate()
+        assert child.returncode == code and "Traceback" not in said, said
+        return (
+            {**json.loads(printed), "said": said}
+            if "--json" in words
+            else SimpleNamespace(stdout=printed, stderr=said)
+        )
 
     return call
 
@@ -119,7 +125,7 @@ def test_a_running_build_is_shown_and_spared_and_a_killed_one_is_cleaned(project
     items = tool("clean", "--workdir", "work", "--cache", "--yes", "--json", code=3)["items"]
     assert {(item["kind"], item["removed"]) for item in items} == {("work", False), ("cache", False)}
 
-    build.kill()
+    build.send_signal(signal.SIGKILL)
     build.communicate()
     killed = tool("status", "--json")["builds"]
     assert (killed[0]["state"], killed[0]["stage"], killed[0]["pid"]) == ("stopped", "compile", None)
@@ -159,7 +165,7 @@ def test_the_command_that_a_failure_prints_opens_its_shell(project, tool):
     wait_for(inside.exists)
     assert tool("status", "--json")["builds"] == rows and rows[0]["state"] == "stopped"
     assert "A `shell` is open" in project.run(code=3)["said"]
-    shell.terminate()
+    shell.send_signal(signal.SIGTERM)
     assert "the last build had another" in project.finish(shell, code=130)["said"]
 
 
