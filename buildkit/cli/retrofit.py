@@ -65,7 +65,10 @@ def retrofit(
         console.document.update(wheel=str(made.wheel.absolute()), results=[result] if result else [])
         reason = result.reason if result else "no PyTorch was named"
         console.say(f"{result.verdict if result else 'unproven'}: {reason}")
-        console.say(f"To turn tracing on:\n  {_install_command(made)}")
+        where = "" if made.situation.interpreter else ", where the PyTorch is and with a copy of the wheel"
+        console.say(f"To turn tracing on{where}:\n  {_install_command(made)}")
+        if made.situation.platform == "jetson":
+            console.say("A Jetson lets only root trace, so run your program with `sudo -E`.")
         if result and result.verdict == "broken":
             raise Broken("The companion was made, but it did not trace GPU kernels here.", result.findings)
         if require_gpu and not (result and result.verdict == "traced"):

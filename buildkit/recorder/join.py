@@ -163,4 +163,5 @@ def _annotation_spans(work: List[CudaEvent], annotations: Dict[int, Any]) -> Ite
     for (annotation, device, stream), group in groups.items():
         details = f'"External id": {annotation.correlation_id()}'
         what = Description(annotation.name(), "gpu_user_annotation", device, stream, details)
-        yield CudaEvent(min(each.start for each in group), max(each.end for each in group), 0, what)
+        # It is a little longer than its work, so that a viewer nests the work in it.
+        yield CudaEvent(min(each.start for each in group) - 2, max(each.end for each in group) + 2, 0, what)

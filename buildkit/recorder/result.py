@@ -29,7 +29,8 @@ class JointResult:
         session, cpu = self._session, self._joined()
         if session.has_kineto and session.with_cpu:
             self._native.save(os.fspath(path).replace(os.sep, "/"))  # Kineto does not escape a backslash.
-            trace.add_to_file(path, session, self._cuda)
+            with session.guarded(INCOMPLETE):  # Kineto too only warns of a file that it cannot write.
+                trace.add_to_file(path, session, self._cuda)
         else:
             base = trace.base_time(self._known_time(cpu))
             entries = cpu_trace.entries(self._native, cpu, self._threads, session, base)

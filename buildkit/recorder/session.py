@@ -67,7 +67,7 @@ class Session:
     def guarded(self, outcome: str) -> Iterator[None]:
         try:
             yield
-        except CannotTrace as error:
+        except (CannotTrace, OSError) as error:
             self.report(outcome, str(error))
         except Exception as error:
             self.report(outcome, f"{error!r}. Unless the GPU failed, this is a bug in torch-buildkit")

@@ -19,8 +19,8 @@ OLD_NAMES = {
     **dict.fromkeys(("cpu_op", "user_annotation"), "Operator"),
     **{"kernel": "Kernel", "gpu_memcpy": "Memcpy", "gpu_memset": "Memset", "External id": "external id"},
 }
-#: Kineto's header ends within this many bytes, and the rest of its keys lie in as many at the file's end.
-EDGE_BYTES = 1 << 24, 1 << 12
+#: How much of the start and of the end of Kineto's trace is searched for its keys.
+HEAD_BYTES, TAIL_BYTES = 1 << 24, 1 << 12
 #: Kineto's base times are multiples of this, so that the traces of several processes line up.
 QUARTER_YEAR = 7889238 * 10**9
 
@@ -52,28 +52,24 @@ def write_file(
 
 
 def add_to_file(path: str, session: Session, events: List[CudaEvent]) -> None:
-    """Add to the trace that Kineto wrote, without parsing it."""
-    if not os.path.isfile(path):  # Kineto has said why.
-        return
-    original = f"{path}.cpu"
-    os.replace(path, original)
+    """Add to the trace that Kineto wrote, without parsing it. After a failure, that trace is still there."""
+    partial = f"{path}.partial"
     try:
-        with open(original, "rb") as source, open(path, "wb") as file:
-            head = source.read(EDGE_BYTES[0])
-            opening = re.search(rb'"traceEvents": ?\[', head)
-            assert opening
-            source.seek(max(os.path.getsize(original) - EDGE_BYTES[1], 0))
-            head = head[: opening.start()]
+        with open(path, "rb") as source, open(partial, "wb") as file:
+            head = source.read(HEAD_BYTES)
+            head = head[: head.index(b'"traceEvents"')]
+            source.seek(max(os.path.getsize(path) - TAIL_BYTES, 0))
             base = re.search(rb'"baseTimeNanoseconds": ?(\d+)', head + source.read())
             file.write(re.sub(rb'"deviceProperties": ?\[[^\]]*\],', b"", head, count=1))
             file.write(f'{_header(session)}"traceEvents": [\n'.encode())
-            file.writelines(
-                entry.encode() for entry in _entries(session, events, int(base[1]) if base else None)
-            )
-            source.seek(opening.end())
+            file.writelines(map(str.encode, _entries(session, events, int(base[1]) if base else None)))
+            source.seek(len(head))
+            file.write(source.read(100).partition(b"[")[2])
             shutil.copyfileobj(source, file)
+        os.replace(partial, path)
     finally:
-        os.remove(original)
+        if os.path.exists(partial):
+            os.remove(partial)
 
 
 def label(kind: str, pid: int, tid: int, **args: Any) -> str:

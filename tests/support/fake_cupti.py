@@ -48,9 +48,9 @@ class FakeGpu:
             self.cupti.fake_add(struct.pack("=" + layout, *values).ljust(160, b"\0"))
 
     def call(self, kind=RUNTIME, number=211):
-        """A call of 20 microseconds. Returns its correlation, and the times of 100 microseconds of work."""
+        """A call of 120 microseconds. Returns its correlation, and the times of its work, which takes 100."""
         correlation, start = next(self.correlations), self.now()
-        while self.now() < start + 20 * self.ticks_per_us:
+        while self.now() < start + 120 * self.ticks_per_us:
             pass
         end = self.now()
         self.add("IIQQ4xII", kind, number, start, end, self.thread(), correlation)
