@@ -5,7 +5,7 @@ format: 1
 extends: _debian
 local_version: debian12.cu118.cupti
 python: python3.11
-patches+: [debian-distributed-core.patch, debian-gloo.patch]
+patches+: [debian-distributed-core.patch, debian-gloo.patch, debian-architectures-apart.patch]
 cuda:
   version: 11.8
 toolchain:
