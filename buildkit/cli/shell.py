@@ -9,12 +9,13 @@ import sys
 from typing import Sequence
 
 from buildkit.cli import output
-from buildkit.cli.options import cells_from, help_for, hide_setting, jobs_from, naming_words, path_from
+from buildkit.cli.options import cells_from, help_for, jobs_from, naming_words, path_from
 from buildkit.cli.status import showing_busy
 from buildkit.engine.request import Request
 from buildkit.errors import BadInput
 from buildkit.pytorch.matrix import cell_folders
 from buildkit.pytorch.shell import open_shell
+from buildkit.recipe.secrets import hide_setting
 from buildkit.system.redaction import hide
 
 HELP = help_for(

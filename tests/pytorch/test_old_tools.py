@@ -17,7 +17,7 @@ pytestmark = [
     pytest.mark.wheels,
     pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba"),
 ]
-HERE = Path(__file__).parent
+TESTS = Path(__file__).parents[1]
 #: These predate GIT_CONFIG_GLOBAL, with which the tests give git its settings.
 OLD_GIT = """if [ -n "$GIT_CONFIG_GLOBAL" ]; then
   export HOME="$GIT_CONFIG_GLOBAL.home"
@@ -65,7 +65,11 @@ def pythons(tmp_path_factory):
 def test_git(tmp_path, version):
     git = make_program(tmp_path / "bin/git", OLD_GIT.format(install(tmp_path / "git", f"git={version}")))
     assert version in run(git, "--version")
-    tests = [HERE / "test_sources.py", HERE / "test_patches.py", HERE / "test_offline.py"]
+    tests = [
+        TESTS / "source/test_sources.py",
+        TESTS / "source/test_patches.py",
+        TESTS / "offline/test_offline.py",
+    ]
     chosen = ["-k", "not (archive or debian) and (not test_offline or submodules)"]
     env = {**os.environ, "PATH": f"{git.parent}:{os.environ['PATH']}"}
     options = ["-q", "--tb=short", "-p", "no:cacheprovider", "--basetemp", tmp_path / "inner"]

@@ -100,8 +100,9 @@ class Compile(Stage[Compiled]):
                 compiled = self._compile_large_units().run(self.compiler.build.compile)
                 if headers.discard_stale():  # One changed during the compile.
                     self._compile_large_units().run(self.compiler.build.compile)
-            if doubted := self.products.doubted("new", "old"):
-                self._remake(doubted)
+            for _ in range(2):  # The first round may itself bring new files.
+                if doubted := self.products.doubted("new", "old"):
+                    self._remake(doubted)
         if cache := compiled.cache or cache_results(workspace.ccache_log):
             calls = cache.hits + cache.misses
             text = f"cache: {cache.hits} hits in {calls} compiles ({100 * cache.hits // calls}%)"
