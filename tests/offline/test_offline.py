@@ -206,6 +206,7 @@ def test_a_package_with_no_wheel_is_named_and_may_be_put_there_by_hand(project):
 @pytest.mark.wheels
 @pytest.mark.parametrize(("recipe", "tag"), [("jetson-agx-jp4", "cp36m"), ("jetson-agx", "cp38")])
 def test_pips_index_has_all_that_a_jetson_needs_with_the_tool_itself(project, recipe, tag):
+    (project.source / "version.txt").unlink()  # So it stands for the recipe's own version.
     flags = ["--recipe", recipe, "--source", project.source, "--set", "wheel.portable=true", "--tool", "3.8"]
     subprocess.run([*project.tool, "fetch", *flags], cwd=project.root, env=project.env, check=True)
     names = " ".join(saved(project))
