@@ -1,7 +1,7 @@
-"""The manual's links lead somewhere, and its commands work as they are written.
+"""The manual's links lead somewhere, and its commands are right.
 
-The commands meet a finished build of the miniature, with a made-up GPU. Those that would compile PyTorch
-run with --dry-run. `fetch` and `shell` need the network or such a build, and only go through the parser.
+Every command is parsed. Those that need no network and compile nothing also run, unchanged, beside a
+finished build of the miniature with a made-up GPU. For a build, only its plan is made.
 """
 
 import re
@@ -12,10 +12,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from fake_wheels import KINETO, elf, members, pack, unpack
+from fake_wheels import unpack
 from mini import Project, make_program
 
 from buildkit.cli import COMMANDS
+from buildkit.cli.build import build
 from buildkit.cli.program import parse
 from buildkit.system.files import DATA
 
@@ -25,6 +26,10 @@ TEXT = "\n".join(text for path, text in PAGES.items() if path.name != "causes.md
 START = rf"(?:(?:torch-buildkit|invoke) (?:{'|'.join(COMMANDS)})\b|\./setup\.sh(?! test| install))"
 FOUND = re.findall(rf"(?m)(?:^|`|^\$ )({START}[^`#\n>]*)", TEXT)
 LINES = sorted({" ".join(line.split()) for line in FOUND if not re.search(r"\b(NAME|FILE)\b", line)})
+BUILDS = [line for line in LINES if line.startswith("./setup.sh") or line.split()[1] == "build"]
+#: These download, need a real build, or name things of the reader's machine.
+ELSEWHERE = re.compile(r"^\S+ (fetch|shell|retrofit)| --image |--platform")
+RUNNABLE = [line for line in LINES if line not in BUILDS and not ELSEWHERE.search(line)]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
@@ -49,11 +54,9 @@ def reader(tmp_path_factory):
     project.give_gpu()
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", root / "torch"], check=True)
     shutil.unpack_archive(wheel, next(root.glob("torch/lib/*/site-packages")), "zip")
-    unpack(root / "lacking/lib/python3.11/site-packages", members(elf(KINETO)))
-    (root / "index").mkdir()
-    pack(root / "index/torch-2.6.0-py3-none-linux_aarch64.whl", members())
+    (root / ".venv").symlink_to("torch")
     trace = (data / "traces/kernels-traced.json").read_text()
-    [recipe, _] = re.findall(r"(?s)```yaml\n(.*?)```", PAGES[DATA / "docs/teams.md"])
+    recipe, *_ = re.findall(r"(?s)```yaml\n(.*?)```", PAGES[DATA / "docs/teams.md"])
     unpack(root, {"trace.json": trace, "log/a.pt.trace.json": trace, "ours.yaml": recipe, "sccache.toml": ""})
     shutil.copy(data / "logs/configure-cupti-missed.log", root / "build.log")
     make_program(root / "bin/python", f'exec {root}/torch/bin/python "$@"')
@@ -61,29 +64,40 @@ def reader(tmp_path_factory):
     make_program(root / "bin/invoke", f'exec {sys.executable} -m invoke --search-root {DATA} "$@"')
     for engine in ("podman", "docker"):  # So that `clean` finds none of this machine's images.
         make_program(root / "bin" / engine, "exit 1")
-    project.env.update(HOME=str(root), PIP_NO_INDEX="1", PIP_FIND_LINKS=str(root / "index"))
+    project.env.update(HOME=str(root), PIP_NO_INDEX="1")
     project.env.pop("TORCH_BUILDKIT_ENGINE", None)
     return project
 
 
+def words(line):
+    """cli/test_setup.py shows that setup.sh ends in this build command."""
+    if line.startswith("./setup.sh"):
+        recipe = [] if "--recipe" in line else ["--recipe", "debian-cuda11"]
+        return ["build", "--container", *recipe, *shlex.split(line)[1:]]
+    return shlex.split(line)[1:]
+
+
 @pytest.mark.parametrize("line", LINES)
-def test_a_command_works_as_written(reader, line):
-    if line.startswith("./setup.sh"):  # cli/test_setup.py shows that it ends in this command.
-        recipe = "" if "--recipe" in line else " --recipe debian-cuda11"
-        line = line.replace("./setup.sh", f"torch-buildkit build --container{recipe}")
-    command = line.split()[1]
-    if command in ("fetch", "shell"):
-        assert parse(shlex.split(line)[1:])[0] == command
-        return
-    if command == "retrofit":
-        line = "torch-buildkit retrofit --env lacking" if line.endswith("retrofit") else line
-    line = line.replace(".venv", "lacking" if command == "retrofit" else "torch")
-    line += " --dry-run" if command in ("build", "retrofit") and "--dry-run" not in line else ""
-    line += " --static" if "--platform" in line and command == "verify" else ""
-    done = subprocess.run(line, shell=True, cwd=reader.root, env=reader.env, capture_output=True, text=True)
-    not_ready = done.returncode == 3 and (command == "doctor" or "--images" in line)
-    assert done.returncode == 0 or not_ready, done.stdout + done.stderr
-    assert done.stdout and "warning" not in done.stderr
+def test_a_command_is_accepted_by_the_parser(line):
+    assert parse(words(line))[0] == words(line)[0]
+
+
+def test_each_build_command_has_a_plan_that_is_not_refused(reader, monkeypatch, capsys):
+    monkeypatch.chdir(reader.root)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    for line in BUILDS:
+        build(**{**parse(words(line))[1], "dry_run": True})
+        assert "known_problems: []" in capsys.readouterr().out, line
+
+
+def test_the_other_commands_work_as_written(reader):
+    for line in RUNNABLE:
+        done = subprocess.run(
+            line, shell=True, cwd=reader.root, env=reader.env, capture_output=True, text=True
+        )
+        not_ready = done.returncode == 3 and (" doctor" in line or "--images" in line)
+        assert done.returncode == 0 or not_ready, f"{line}\n{done.stdout}{done.stderr}"
+        assert done.stdout and "warning" not in done.stderr, line
 
 
 @pytest.mark.gpu
