@@ -51,7 +51,7 @@ class Build:
             recipe = load_recipe(self.recipe, [*self.settings, *more])
             request = Request(container=True)
             site = check(recipe, request, workspace)
-            return Job(recipe, site.commands(workspace, request), site.toolchain.python.path)
+            return Job(recipe, site.commands(recipe, workspace, request), site.toolchain.python.path)
 
     def commands(self) -> dict[str, str]:
         """Each object file, and the command that compiles it, without ccache."""

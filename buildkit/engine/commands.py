@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from string import Template
-from typing import Any, Iterable, Mapping, Sequence
+from typing import Any, Callable, Iterable, Mapping, Sequence
 
 from buildkit.diagnosis import explain
 from buildkit.engine.reading import named_files
@@ -35,6 +35,15 @@ class Commands:
     hashes: Hashes
     #: The output folder, whose files are no input.
     out: Path
+    #: Counts how many compile jobs fit now.
+    job_count: Callable[[], int]
+
+    def environment(self) -> dict[str, str]:
+        jobs = dict.fromkeys(("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(self.job_count()))
+        return {**self.env, **jobs}
+
+    def with_jobs(self, jobs: int) -> Commands:
+        return replace(self, job_count=lambda: jobs)
 
     def variables(self) -> dict[str, str]:
         """Return the environment as an input of a stage."""
@@ -99,7 +108,7 @@ class Commands:
         return self.machine.run(
             self.resolve(argv),
             cwd=cwd or self.workspace.source,
-            env={**self.env, **(env or {})},
+            env={**self.environment(), **(env or {})},
             on_line=each,
             capture_stdout=capture_stdout,
         )

@@ -23,7 +23,7 @@ from buildkit.pytorch.outcome import Outcome
 from buildkit.pytorch.recording import RecordMaker
 from buildkit.pytorch.source_limits import as_declared, check_source
 from buildkit.pytorch.stages.check import Site, check
-from buildkit.pytorch.stages.compile import Compile, Compiler, jobs_env
+from buildkit.pytorch.stages.compile import Compile, Compiler
 from buildkit.pytorch.stages.configure import Configure, toolchain_content
 from buildkit.pytorch.stages.extra import BuildExtra
 from buildkit.pytorch.stages.fetch import Fetch, given_date, source_date
@@ -99,7 +99,7 @@ def _stages(recipe: Recipe, request: Request, site: Site, runner: Runner) -> Ite
     """Run the stages one at a time, and yield the outcome so far after each."""
     workspace, toolchain, image = runner.workspace, site.toolchain, site.image
     outcome = Outcome(workspace.root, "check", report=workspace.report, python=recipe.python)
-    commands, tree = site.commands(workspace, request), Tree(workspace.root)
+    commands, tree = site.commands(recipe, workspace, request), Tree(workspace.root)
     sources = Sources(
         recipe, workspace, site.machine, runner.reporter, commands.log, request.network, request.out
     )
@@ -114,8 +114,6 @@ def _stages(recipe: Recipe, request: Request, site: Site, runner: Runner) -> Ite
             _discard_compiled_work(commands)
     yield outcome
 
-    compiler = Compiler(commands, recipe.build, site.cluster, request.jobs)
-    commands = commands.with_env(**jobs_env(compiler.job_count()))
     packages = open_packages(request.network, recipe, workspace, site.machine, toolchain.python.version)
     installer = Installer(commands, recipe, toolchain.python, packages)
     fetched = runner.run(Fetch(recipe, sources, tree, installer, toolchain.tools_python))
@@ -124,7 +122,7 @@ def _stages(recipe: Recipe, request: Request, site: Site, runner: Runner) -> Ite
     date = source_date(recipe, fetched)
     installer = replace(installer, commands=commands.with_env(SOURCE_DATE_EPOCH=str(date)))
     commands = installer.commands.with_secrets(site.secrets)  # Only the recipe's own commands get these.
-    compiler = replace(compiler, commands=commands)
+    compiler = Compiler(commands, recipe.build, site.cluster, request.jobs)
     patched = runner.run(ApplyPatches(recipe, sources, products.folder, commands))
     check_source(recipe, toolchain, tree.folder, request.container)
     yield replace(outcome, reached="patch")

@@ -13,7 +13,6 @@ from buildkit.engine.request import Request
 from buildkit.errors import BadInput, Interrupted
 from buildkit.machine.systems import system_for
 from buildkit.pytorch.stages.check import check
-from buildkit.pytorch.stages.compile import Compiler, jobs_env
 from buildkit.pytorch.stages.fetch import source_date
 from buildkit.recipe import Recipe
 from buildkit.recipe.declared import follow
@@ -52,14 +51,13 @@ def open_shell(recipe: Recipe, request: Request, command: str | None) -> int:
         recipe = follow(recipe, read_if_there(workspace.source / "version.txt"))
         roomy = replace(recipe, build=replace(recipe.build, disk_gb=0))
         site = check(roomy, request, workspace)
-        commands = site.commands(workspace, request).with_secrets(site.secrets)
-        jobs = Compiler(commands, recipe.build, site.cluster, request.jobs).job_count()
+        commands = site.commands(recipe, workspace, request).with_secrets(site.secrets)
         date = source_date(recipe, workspace.result("fetch", Origin))
         products = Products(BuildFolder(Tree(workspace.root), commands))
         products.recover()
         products.folder.tree.hand_over()
         _compare_with_last_build(commands)
-        return _attach(recipe, commands.with_env(**jobs_env(jobs), SOURCE_DATE_EPOCH=str(date)), command)
+        return _attach(recipe, commands.with_env(SOURCE_DATE_EPOCH=str(date)), command)
 
 
 def _compare_with_last_build(commands: Commands) -> None:
@@ -86,7 +84,7 @@ def _compare_with_last_build(commands: Commands) -> None:
 
 def _attach(recipe: Recipe, commands: Commands, command: str | None) -> int:
     argv, variables = system_for(recipe.os).shell(command)
-    env = {**commands.env, **variables}
+    env = {**commands.environment(), **variables}
     if command is None:
         env["PS1"] = r"(build) \w\$ "
         commands.note("the next build moves files that you change here to set-aside; `exit` leaves")

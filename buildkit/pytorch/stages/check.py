@@ -48,8 +48,13 @@ class Site:
     #: The values of the recipe's `secrets`.
     secrets: Mapping[str, str] = field(repr=False)
 
-    def commands(self, workspace: Workspace, request: Request) -> Commands:
+    def commands(self, recipe: Recipe, workspace: Workspace, request: Request) -> Commands:
         """Return the way to run commands here, with the plan's environment."""
+
+        def job_count() -> int:
+            remote = self.cluster.cores if self.cluster else 0
+            return request.jobs or self.machine.resources().jobs(recipe.build.memory_per_job_gb) + remote
+
         return Commands(
             workspace,
             self.machine,
@@ -59,6 +64,7 @@ class Site:
             settings=self.plan.settings,
             hashes=Hashes(workspace.root / "hashes.json"),
             out=request.out,
+            job_count=job_count,
         )
 
 

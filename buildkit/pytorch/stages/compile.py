@@ -41,15 +41,15 @@ class Compiler:
     #: None counts them anew for each command, by memory, cores and workers.
     jobs: int | None
 
-    def job_count(self) -> int:
-        remote = self.cluster.cores if self.cluster else 0
-        return self.jobs or self.commands.machine.resources().jobs(self.build.memory_per_job_gb) + remote
-
     def run(
         self, command: Sequence[str], source: Path | None = None, env: Mapping[str, str] | None = None
     ) -> Compiled:
         """Run a command, and again with fewer jobs if memory runs out. `source` is an extra's."""
-        commands, workspace, jobs = self.commands, self.commands.workspace, self.job_count()
+        commands, workspace, jobs = (
+            self.commands,
+            self.commands.workspace,
+            self.jobs or self.commands.job_count(),
+        )
         wrapped = command
         if self.build.sccache and not source:
             wrapped, commands = sccache.wrap(commands, self.build.sccache, command)
@@ -57,9 +57,7 @@ class Compiler:
             age_installed_files(commands)
             commands.note(f"{jobs} jobs; log: {workspace.log_path}")
             reader = _Reader(commands, None if source else Forecast(workspace.build, jobs))
-            result = commands.attempt(
-                wrapped, cwd=source, env={**jobs_env(jobs), **(env or {})}, on_line=reader.read
-            )
+            result = commands.with_jobs(jobs).attempt(wrapped, cwd=source, env=env, on_line=reader.read)
             if not result.code:
                 return Compiled(jobs, reader.counts)
             failure = commands.failure(command, result)
@@ -69,10 +67,6 @@ class Compiler:
             jobs //= 2
             commands.note("out of memory; continuing with fewer jobs")
             workspace.start_log(workspace.log_path.stem)
-
-
-def jobs_env(jobs: int) -> dict[str, str]:
-    return dict.fromkeys(("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(jobs))
 
 
 @dataclass
