@@ -73,6 +73,10 @@ class Engine:
         return len(found)
 
 
+#: The engines that have answered, by their programs. Each `info` takes a third of a second.
+_found: dict[str, Engine] = {}
+
+
 @lru_cache(maxsize=None)
 def _ask_once(engine: Engine, *arguments: str) -> str:
     return engine.ask(*arguments)
@@ -83,9 +87,11 @@ def find_engine() -> Engine:
     named = os.environ.get("TORCH_BUILDKIT_ENGINE")
     problems = []
     for name in [named] if named else ["podman", "docker"]:
-        if not shutil.which(name):
+        if not (program := shutil.which(name)):
             problems.append(f"{name} is not on PATH")
             continue
+        if program in _found:
+            return _found[program]
         engine = _podman(name) if Path(name).stem == "podman" else Engine("docker", (name,))
         asking = [*engine.command, "info", "--format", _FACTS[engine.name]]
         info = process.run(asking, timeout=60, capture_stdout=True)
@@ -96,7 +102,7 @@ def find_engine() -> Engine:
         # Podman and a rootless Docker map the container's root to the user by themselves.
         if not (engine.name == "podman" or "name=rootless" in info.stdout or not hasattr(os, "getuid")):
             engine = replace(engine, user=f"{os.getuid()}:{os.getgid()}")
-        return replace(engine, store=facts[-1], copies="vfs" in facts)
+        return _found.setdefault(program, replace(engine, store=facts[-1], copies="vfs" in facts))
     problem = finding(
         "no-container-engine",
         f"--container needs Podman or Docker: {'; '.join(problems)}.",
