@@ -65,6 +65,8 @@ def add_to_file(path: str, session: Session, events: List[CudaEvent]) -> None:
             file.writelines(map(str.encode, _entries(session, events, int(base[1]) if base else None)))
             source.seek(len(head))
             file.write(source.read(100).partition(b"[")[2])
+            if os.name == "nt":  # An older Kineto does not escape the backslashes in a stack's paths.
+                file.writelines(re.sub(rb'\\(?!")', b"/", line) if b"\\" in line else line for line in source)
             shutil.copyfileobj(source, file)
         os.replace(partial, path)
     finally:
