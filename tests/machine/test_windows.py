@@ -14,8 +14,8 @@ from mini import wait_for
 from buildkit.doctor.host import check_host
 from buildkit.doctor.report import Report
 from buildkit.errors import NotReady
-from buildkit.machine import msvc
 from buildkit.machine.folders import default_workdir
+from buildkit.machine.systems import msvc
 from buildkit.pytorch.preview import preview
 from buildkit.recipe import load_recipe
 from buildkit.source.listing import Pristine, scan
