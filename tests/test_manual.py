@@ -28,7 +28,7 @@ FOUND = re.findall(rf"(?m)(?:^|`|^\$ )({START}[^`#\n>]*)", TEXT)
 LINES = sorted({" ".join(line.split()) for line in FOUND if not re.search(r"\b(NAME|FILE)\b", line)})
 BUILDS = [line for line in LINES if line.startswith("./setup.sh") or line.split()[1] == "build"]
 #: These download, need a real build, or name things of the reader's machine.
-ELSEWHERE = re.compile(r"^\S+ (fetch|shell|retrofit)| --image |--platform")
+ELSEWHERE = re.compile(r"^\S+ (fetch|shell|retrofit)| --image |--platform| /opt/")
 RUNNABLE = [line for line in LINES if line not in BUILDS and not ELSEWHERE.search(line)]
 
 
