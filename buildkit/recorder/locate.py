@@ -28,8 +28,9 @@ UNDER_NVIDIA = ("cu*/lib", "cu*/bin", "cu*/bin/x86_64", "cuda_cupti/extras/CUPTI
 
 
 def load_cupti(torch: Any, driver: int, capabilities: List[Capability]) -> Tuple[str, ctypes.CDLL]:
-    """Return the path and the handle of the first CUPTI that fits, if possible none for an older CUDA."""
+    """Return the path and the handle of the first CUPTI that fits, and one for an older CUDA last."""
     jetson, cuda = any(each in JETSONS for each in capabilities), torch.version.cuda or ""
+    own_api = API_VERSIONS.get(int(cuda.partition(".")[0] or 0), [0])[0]
     refusals, older = {}, []
     for path in map(os.path.realpath, _candidates(torch.__path__[0], cuda, jetson)):
         try:
@@ -40,7 +41,7 @@ def load_cupti(torch: Any, driver: int, capabilities: List[Capability]) -> Tuple
             why = f"does not load ({error})"
         if why:
             refusals[path] = why
-        elif api.value < API_VERSIONS.get(int(cuda.partition(".")[0] or 0), [0])[0]:
+        elif api.value < own_api and os.path.basename(os.path.dirname(path)) != CHOSEN:
             older.append((path, library))  # It traces, but may not know the newer ways to launch a kernel.
         else:
             return path, library

@@ -195,14 +195,15 @@ def test_where_cupti_is_sought(tmp_path, monkeypatch, jetson, order):
     ]
 
 
-def test_a_cupti_of_an_older_cuda_is_the_last_choice(gpu, monkeypatch, tmp_path):
-    [first], second = locate._candidates(), tmp_path / "libcupti.so"
-    second.write_bytes(first.read_bytes())
-    FakeGpu(second, second).variable("api").value = 22
+def test_a_cupti_of_an_older_cuda_comes_last_unless_it_was_chosen(gpu, monkeypatch, tmp_path):
+    [chosen], older, newer = locate._candidates(), tmp_path / "older.so", tmp_path / "newer.so"
+    for copy, api in ((older, 18), (newer, 22)):
+        copy.write_bytes(chosen.read_bytes())
+        FakeGpu(copy, copy).variable("api").value = api
     monkeypatch.setattr(Torch.version, "cuda", "12.1")
-    assert locate.load_cupti(Torch(), 12040, [(8, 0)])[0] == str(first)
-    monkeypatch.setattr(locate, "_candidates", lambda *_: [first, second])
-    assert locate.load_cupti(Torch(), 12040, [(8, 0)])[0] == str(second)
+    for found, taken in (([older], older), ([older, newer], newer), ([chosen, newer], chosen)):
+        monkeypatch.setattr(locate, "_candidates", lambda *_, found=found: found)
+        assert locate.load_cupti(Torch(), 12040, [(8, 0)])[0] == str(taken)
 
 
 def test_ticks_become_the_time_of_the_clock_that_pytorch_reads():
