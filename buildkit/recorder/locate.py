@@ -1,6 +1,7 @@
 """Finds a CUPTI that fits the GPUs and the driver."""
 
 import ctypes
+import gc
 import glob
 import os
 import sys
@@ -25,6 +26,8 @@ UNDER_A_PREFIX = (
 )
 #: Where NVIDIA's pip packages keep it, under `nvidia`.
 UNDER_NVIDIA = ("cu*/lib", "cu*/bin", "cu*/bin/x86_64", "cuda_cupti/extras/CUPTI/lib64")
+#: Before CUDA 12, that can crash or hang the graph's next replay.
+TOO_LATE = "cannot start after a CUDA graph was captured"
 
 
 def load_cupti(torch: Any, driver: int, capabilities: List[Capability]) -> Tuple[str, ctypes.CDLL]:
@@ -39,6 +42,8 @@ def load_cupti(torch: Any, driver: int, capabilities: List[Capability]) -> Tuple
             why = why_unfit(api.value, driver, capabilities)
         except (OSError, AttributeError) as error:
             why = f"does not load ({error})"
+        if not why and api.value < API_VERSIONS[12][0] and _has_graphs(torch):
+            why = TOO_LATE
         if why:
             refusals[path] = why
         elif api.value < own_api and os.path.basename(os.path.dirname(path)) != CHOSEN:
@@ -47,7 +52,9 @@ def load_cupti(torch: Any, driver: int, capabilities: List[Capability]) -> Tuple
             return path, library
     if older:
         return older[0]
-    if jetson:
+    if TOO_LATE in refusals.values():
+        step = "Profile the GPU once, with no work, before you capture a graph"
+    elif jetson:
         step = f"Install JetPack's: sudo apt-get install cuda-cupti-{cuda.replace('.', '-')}"
     else:
         toolkit = f"CUDA {driver // 1000}.{driver % 1000 // 10}"
@@ -67,6 +74,11 @@ def why_unfit(api: int, driver: int, capabilities: List[Capability]) -> Optional
         if api < first or capability < OLDEST_GPU.get(major, (0, 0)):
             return "does not know GPUs of compute capability {}.{}".format(*capability)
     return None
+
+
+def _has_graphs(torch: Any) -> bool:
+    graph = getattr(torch.cuda, "CUDAGraph", ())
+    return any(issubclass(type(each), graph) for each in gc.get_objects())
 
 
 def _candidates(package: str, cuda: str, jetson: bool) -> Iterator[str]:

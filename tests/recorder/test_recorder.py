@@ -135,6 +135,18 @@ def test_a_jetson_without_rights_is_refused_before_cupti_can_crash(gpu, tmp_path
     assert "prof-dev is closed to this user" in record(gpu, gpu.kernel).problems[0]
 
 
+def test_an_old_cupti_does_not_start_after_a_graph_was_captured(gpu, monkeypatch):
+    monkeypatch.setattr(Torch.cuda, "CUDAGraph", type("CUDAGraph", (), {}), raising=False)
+    torch = Torch()
+    begin(torch).finish()
+    torch.graph = Torch.cuda.CUDAGraph()
+    assert "before you capture a graph" in record(gpu, gpu.kernel).problems[0]
+    started_in_time = begin(torch)
+    started_in_time.finish()
+    gpu.variable("api").value = 22
+    assert started_in_time.problems == record(gpu, gpu.kernel).problems == []
+
+
 def test_a_bad_limit_is_named(gpu, monkeypatch):
     monkeypatch.setenv("TORCH_CUPTI_RETROFIT_MB", "1 GB")
     assert "TORCH_CUPTI_RETROFIT_MB is '1 GB'" in record(gpu, gpu.kernel).problems[0]
