@@ -27,6 +27,7 @@ ADDITIONS = 10
 ELEMENTS = 1 << 22  # Enough for a kernel to last a few microseconds, the unit of older traces.
 EXTRAS = ("torchvision", "torchaudio")
 NMS = "nms"  # The step and the trace of torchvision's kernel.
+COMPANION = "torch_cupti_retrofit"
 REPORT = "report.json"
 CUDA_LIBRARIES = r"lib(cupti|cuda|cudart)(-\w+)?\.so|(cupti|nvcuda|cudart)[\d_.]*\.dll"
 Report = Dict[str, Any]
@@ -177,6 +178,13 @@ def scenarios(torch: Any, gpu: bool) -> Dict[str, Callable[[str], None]]:
     return found
 
 
+def forget_companion() -> None:
+    """Unhook the installed companion, so that the one that is to be tried takes its place."""
+    sys.meta_path[:] = [finder for finder in sys.meta_path if COMPANION not in finder.__module__]
+    for name in [name for name in sys.modules if COMPANION in name]:
+        del sys.modules[name]
+
+
 def trace(folder: str, sites: List[str], within: Optional[str], extras: List[str]) -> None:
     report: Report = {"step": None, "errors": {}, "traces": {}, "loaded": [], "gpu": None, "extras": {}}
 
@@ -222,6 +230,8 @@ def trace(folder: str, sites: List[str], within: Optional[str], extras: List[str
 
     runs: Dict[str, Callable[[str], None]] = {}
     sys.path[:0] = sites
+    if any(os.path.isdir(os.path.join(path, COMPANION)) for path in sites):
+        forget_companion()
     for path in sites:
         site.addsitedir(path)  # Runs its .pth files, as it would if Python had started with it.
     if not step("import", lambda: importlib.import_module("torch")):
