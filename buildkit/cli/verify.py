@@ -54,7 +54,7 @@ def verify(
     installs and runs the target; --static only reads it.
 
     Examples:
-      torch-buildkit verify dist/*.whl --require-gpu
+      torch-buildkit verify dist --require-gpu
       torch-buildkit verify torch==2.6.0 --platform linux_aarch64
       torch-buildkit verify --env /opt/conda --image NAME
       invoke verify --env .venv

@@ -63,7 +63,8 @@ def check_host(
         report.problem("missing-program", "git is not on PATH.", f"Install it: {this_system().INSTALL_GIT}")
     if not container and recipe.container and recipe.container.commands:
         evidence = f"This host lacks whatever the `container.commands` of {recipe.name} add to its image."
-        report.advise("missing-library", evidence, "Add --container, or do here what those commands do.")
+        fix = "Add --container, or run those commands here. `recipes` with this recipe's name prints them."
+        report.advise("missing-library", evidence, fix)
     if offline and _clones_nccl(recipe) and not (workspace.source / "third_party/nccl").is_dir():
         evidence = f"PyTorch {recipe.torch} would clone NCCL during configure, which --offline forbids."
         fix = "Take it from pip with cuda.nccl, and fetch again; or add --set env.USE_NCCL=0."

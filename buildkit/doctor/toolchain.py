@@ -51,9 +51,9 @@ def _check_programs(report: Report, recipe: Recipe, survey: Survey) -> None:
     missing = [name for name in dict.fromkeys(needed) if name not in survey.programs]
     if missing:
         step = "Install, or add --container." if recipe.container else "Install, or put it on PATH."
-        compilers = [name for name in missing if re.fullmatch(r"(gcc|g\+\+|clang)(-\d+)?", name)]
-        if compilers and recipe.os == "linux":
-            step += f" On Debian or Ubuntu: sudo apt-get install {' '.join(compilers)}"
+        packages = [name for name in missing if re.fullmatch(r"(gcc|g\+\+|clang)(-\d+)?|patchelf", name)]
+        if packages and recipe.os == "linux":
+            step += f" On Debian or Ubuntu: sudo apt-get install {' '.join(packages)}"
         report.problem("missing-program", f"Not on PATH: {', '.join(missing)}.", step)
     for present, what, suffix in ((python.headers, "C headers", "dev"), (python.venv, "venv module", "venv")):
         if not present:
