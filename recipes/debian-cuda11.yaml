@@ -45,8 +45,8 @@ container:
         tar -xf file --no-same-owner; cp -R include/* /usr/include
         get o/onednn/onednn_3.7.2+ds.orig.tar.xz 0cc51ca26c1af6a2bb1e71e378e7046f3ceb3e71791ee9d4e246d50f904a6ea6
         tar -xf file --no-same-owner
-        # These files only write out machine code, once. At -O1 clang takes minutes for each, and at -O0 seconds.
-        sed -i 's/OPT_LEVEL "-O1"/OPT_LEVEL "-O0"/' oneDNN-3.7.2/src/cpu/x64/CMakeLists.txt
+        # These files only write out machine code, once. Optimised, each takes clang minutes, and else seconds.
+        sed -i 's/OPT_LEVEL "-O1"/OPT_LEVEL "-O0"/; s/_kern_autogen/_autogen/' oneDNN-3.7.2/src/cpu/x64/CMakeLists.txt
         export CC=clang-16 CXX=clang++-16 LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=thp:always,metadata_thp:always
         cmake -G Ninja -S oneDNN-3.7.2 -B build -DCMAKE_INSTALL_PREFIX=/usr -DCMAKE_POSITION_INDEPENDENT_CODE=ON \
           -DDNNL_LIBRARY_TYPE=STATIC -DDNNL_EXPERIMENTAL_UKERNEL=ON -DDNNL_ARCH_OPT_FLAGS= \
