@@ -42,7 +42,10 @@ class LiveLine:
         with self._lock:
             if label != self._label:
                 self.begin(label)
+            first = not self._total
             self._done, self._total = done, total
+            if first:
+                self.show()
 
     @contextmanager
     def out_of_the_way(self) -> Iterator[None]:

@@ -19,7 +19,15 @@ MAX_LENGTH = 100_000
 _JINJA = SandboxedEnvironment(undefined=StrictUndefined, keep_trailing_newline=True)
 _JINJA.globals.clear()
 # 2.14.0a0 counts as 2.14.
-_JINJA.tests["version"] = lambda value, wanted: re.split("a|b|rc", str(value))[0] in SpecifierSet(wanted)
+
+
+def _is_version(value: object, wanted: str) -> bool:
+    """A pre-release counts as its release. What is no version is in no range, and its own key complains."""
+    release = re.match(r"[0-9]+(\.[0-9]+)*", str(value))
+    return bool(release and release[0] in SpecifierSet(wanted))
+
+
+_JINJA.tests["version"] = _is_version
 
 
 @lru_cache(maxsize=None)

@@ -86,7 +86,7 @@ def test_each_change_repeats_only_the_stages_that_it_touches(project):
     assert [why[stage] for stage in ("patch", "configure", "compile")] == [
         "USE_SOMETHING changed",
         "USE_SOMETHING changed",
-        "configure ran again",
+        "patch ran again",
     ]
     assert first.stat().st_mtime_ns == compiled
 

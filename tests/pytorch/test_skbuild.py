@@ -1,6 +1,7 @@
 """A miniature with the layout of PyTorch 2.14, through the real scikit-build-core; and forks."""
 
 import shutil
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -58,6 +59,7 @@ def test_a_branch_gets_the_version_commands_and_patches_of_its_source(new):
     assert read_record(result)["recipe"]["torch"] == "2.17.0a0"
 
 
+@pytest.mark.skipif(sys.version_info < (3, 9), reason="PyTorch 2.6 is refused for this Python first")
 def test_a_source_that_rules_out_the_build_is_refused_before_configure(project):
     (project.source / "cmake/public").mkdir(parents=True)
     demand = 'message(FATAL_ERROR "PyTorch requires CUDA 12.9 or above.")'

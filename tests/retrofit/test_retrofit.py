@@ -1,5 +1,6 @@
 """What `retrofit` decides and writes. tests/recorder tries the result."""
 
+import importlib.util
 import json
 import shlex
 import subprocess
@@ -122,7 +123,7 @@ def test_the_printed_command_installs_it_and_uninstalling_undoes_that(run, tmp_p
     code, text = run(as_json=False, env=str(env))
     python, _, _, *words = shlex.split(text.splitlines()[-1])
     assert code == 0 and "unproven" in text and set(env.rglob("*")) == before
-    pip = [sys.executable, "-m", "pip", "--python", python]
+    pip = [python, "-B", importlib.util.find_spec("pip").submodule_search_locations[0]]
     subprocess.run([*pip, *words, "--no-index", "--no-compile"], check=True, capture_output=True)
     [result] = verify(env=env, static=True)
     assert (result.verdict, result.retrofit) == ("unproven", "active")
