@@ -94,7 +94,7 @@ def test_each_change_repeats_only_the_stages_that_it_touches(project):
     assert "is gone" in reasons(project.run())["package"]
 
     make_program(project.cuda / "bin/nvcc", "echo 'release 12.4, V12.4.99'")
-    assert reasons(project.run(until="configure"))["configure"] == "toolchain changed"
+    assert reasons(project.run(until="configure"))["configure"].startswith("toolchain, ")
 
 
 def test_the_shell_does_not_leak_into_the_build(project):
