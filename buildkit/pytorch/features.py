@@ -15,6 +15,8 @@ _SUMMARY = re.compile(r"-- +(USE_\w+) *: *(\S*)\s*")
 _COMPLAINT = re.compile(
     r"(?i)not (be )?found|not find|not compiling|cannot|disabl|only (be )?(supported|used)"
 )
+#: These change how long the compile takes, and nothing in the wheel.
+_ONLY_SPEED = ("USE_PRECOMPILED_HEADERS", "USE_CCACHE")
 #: For each value of BLAS, the line of CMake's summary that shows it was found. Others bring LAPACK.
 _BLAS_SHOWS_AS = {"MKL": "USE_MKL", "Eigen": "", "": ""}
 
@@ -29,7 +31,7 @@ def asked_for(recipe: Recipe) -> dict[str, str]:
     asked = {
         name: f"{section}.{name}=0"
         for name, (value, section) in given.items()
-        if name.startswith("USE_") and not is_false(value)
+        if name.startswith("USE_") and name not in _ONLY_SPEED and not is_false(value)
     }
     blas, section = given.get("BLAS", ("", ""))
     if switch := _BLAS_SHOWS_AS.get(blas, "USE_LAPACK"):

@@ -28,7 +28,7 @@ def judge(build, settings, lines=REAL_LOG, cache=""):
 
 
 def test_a_real_log_has_what_its_recipe_asks_for(tmp_path):
-    assert judge(tmp_path, []) == []
+    assert judge(tmp_path, [], cache="USE_PRECOMPILED_HEADERS:BOOL=0\n") == []  # As with sccache.
 
 
 @pytest.mark.parametrize(
