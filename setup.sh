@@ -67,7 +67,7 @@ register_emulator() {
 if [ "${1:-}" = test ]; then
     shift
     install_tool
-    exec "$venv/bin/python" -m pytest --numprocesses auto "$@"
+    exec "$venv/bin/python" -m pytest --numprocesses auto --dist worksteal "$@"
 fi
 if ! command -v apt-get > /dev/null; then
     echo "This script is for Debian and Ubuntu. Elsewhere, install Podman or Docker and run: pip install ." >&2
