@@ -21,21 +21,25 @@ _ONLY_SPEED = ("USE_PRECOMPILED_HEADERS", "USE_CCACHE")
 _BLAS_SHOWS_AS = {"MKL": "USE_MKL", "Eigen": "", "": ""}
 
 
+def settings_of(recipe: Recipe) -> dict[str, str]:
+    """Return what the recipe tells CMake. A library from pip turns its switch on, and `cmake` wins."""
+    return {**{f"USE_{name.upper()}": "1" for name in recipe.cuda.from_pip}, **recipe.env, **recipe.cmake}
+
+
 def asked_for(recipe: Recipe) -> dict[str, str]:
     """Map each switch that the recipe turns on to the setting that gives it up."""
-    given = {
-        **{f"USE_{name.upper()}": ("1", "env") for name in recipe.cuda.from_pip},
-        **{name: (value, "env") for name, value in recipe.env.items()},
-        **{name: (value, "cmake") for name, value in recipe.cmake.items()},
-    }
+
+    def key(name: str) -> str:
+        return f"{'cmake' if name in recipe.cmake else 'env'}.{name}"
+
+    given = settings_of(recipe)
     asked = {
-        name: f"{section}.{name}=0"
-        for name, (value, section) in given.items()
+        name: f"{key(name)}=0"
+        for name, value in given.items()
         if name.startswith("USE_") and name not in _ONLY_SPEED and not is_false(value)
     }
-    blas, section = given.get("BLAS", ("", ""))
-    if switch := _BLAS_SHOWS_AS.get(blas, "USE_LAPACK"):
-        asked.setdefault(switch, f"{section}.BLAS=Eigen")
+    if switch := _BLAS_SHOWS_AS.get(given.get("BLAS", ""), "USE_LAPACK"):
+        asked.setdefault(switch, f"{key('BLAS')}=Eigen")
     return asked
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from buildkit.host.resources import Resources
+from buildkit.pytorch.features import settings_of
 from buildkit.pytorch.gate import is_false
 from buildkit.recipe import Recipe
 
@@ -68,7 +69,7 @@ def core_minutes(recipe: Recipe) -> float:
 
 def _switches(recipe: Recipe) -> dict[str, bool | None]:
     """Return each feature's setting, or None where the recipe leaves it to PyTorch's CMake."""
-    given = {**{f"USE_{name.upper()}": "1" for name in recipe.cuda.from_pip}, **recipe.env, **recipe.cmake}
+    given = settings_of(recipe)
     if is_false(given.get("USE_DISTRIBUTED", "1")):
         given.update(USE_NCCL="0", USE_GLOO="0")
     return {name: not is_false(given[name]) if name in given else None for name in FEATURES}
